@@ -52,7 +52,7 @@ fn depth_channel(channels: &[AnyChannel<FlatSamples>]) -> Result<&FlatSamples, F
 }
 
 pub(crate) fn encode(values: ArrayView2<f32>) -> Result<Vec<u8>, Fault> {
-    // Viewers and OpenCV show a lone Y channel as a grey image; not all of them read a lone Z.
+    // Y is the name that OpenEXR gives to the channel of a grey image.
     let channel = AnyChannel::new("Y", FlatSamples::F32(values.iter().copied().collect()));
     let channels = AnyChannels::sort(vec![channel].into());
     let image =

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use ndarray::ArrayView2;
 use tiff::decoder::{Decoder, DecodingResult, Limits};
-use tiff::encoder::{TiffEncoder, colortype::Gray32Float};
+use tiff::encoder::{Compression, DeflateLevel, TiffEncoder, colortype::Gray32Float};
 use tiff::{ColorType, TiffError};
 
 use super::element::{Packing, unsupported_type};
@@ -57,6 +57,9 @@ pub(crate) fn encode(values: ArrayView2<f32>) -> Result<Vec<u8>, Fault> {
     let (width, height) = (values.ncols() as u32, values.nrows() as u32);
     let samples: Vec<f32> = values.iter().copied().collect();
     let mut bytes = Cursor::new(Vec::new());
-    TiffEncoder::new(&mut bytes)?.write_image::<Gray32Float>(width, height, &samples)?;
+    // The encoder always writes a predictor tag, which libtiff warns about in an uncompressed file.
+    TiffEncoder::new(&mut bytes)?
+        .with_compression(Compression::Deflate(DeflateLevel::Fast))
+        .write_image::<Gray32Float>(width, height, &samples)?;
     Ok(bytes.into_inner())
 }
