@@ -51,6 +51,10 @@ fn numeric_variable(mut matrix: Elements) -> Result<Option<Variable>, Fault> {
         shape.push(dimensions.word()? as usize);
     }
     let name = String::from_utf8_lossy(matrix.next()?.1).into_owned();
+    // MATLAB keeps the state of objects and function handles in a nameless array of bytes.
+    if name.is_empty() {
+        return Ok(None);
+    }
     let (data_type, data) = matrix.next()?;
     let code = match data_type {
         1 => "i1",

@@ -44,6 +44,17 @@ fn matlab_doubles_packed_as_integers_are_still_floats() {
 }
 
 #[test]
+fn matlab_bookkeeping_is_not_a_variable() {
+    let folder = scratch();
+    let path = folder.path().join("nameless.mat");
+    let mut bytes = fs::read(fixture("packed_doubles.mat")).unwrap();
+    let name = bytes.windows(5).position(|element| element == b"\0\x01\0\x01d").unwrap();
+    bytes[name..name + 8].copy_from_slice(&[0, 0, 0, 1, 0, 0, 0, 0]);
+    fs::write(&path, bytes).unwrap();
+    assert_invalid(read_depth(&path, None), &["arrays: none"]);
+}
+
+#[test]
 fn make3d_grids_come_out_upright() {
     let mut expected = Array2::from_elem((55, 305), 10.0);
     (expected[[0, 0]], expected[[0, 304]]) = (80.0, 40.0);
