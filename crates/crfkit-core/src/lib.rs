@@ -1,1 +1,20 @@
-//! The mathematics of crfkit.
+//! The mathematics of crfkit: max-flow, energies, inference and learning. It opens no file and prints nothing.
+//!
+//! Work runs on the current [rayon](https://docs.rs/rayon) pool, and no result depends on its size.
+
+pub mod energy;
+mod error;
+pub mod flow;
+pub mod inference;
+mod memory;
+mod monitor;
+mod named;
+mod numeric;
+pub mod parallel;
+
+pub use energy::{GridWeights, LaplacianEnergy, Smoothness};
+pub use error::{Error, Result};
+pub use inference::Solution;
+pub use inference::laplacian::{Certified, Inference, Solver};
+pub use monitor::{Monitor, Progress, Silent, Status};
+pub use numeric::{SparseMatrix, vectorized};

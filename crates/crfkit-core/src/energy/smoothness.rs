@@ -1,0 +1,257 @@
+//! The smoothness term `‖Q y‖₁` of a Laplacian energy.
+
+use std::ops::Range;
+
+use ndarray::{ArrayD, ArrayViewD, Dimension};
+
+use super::{Grid, MAX_MAGNITUDE};
+use crate::flow::check_edges;
+use crate::{Result, SparseMatrix, ensure, parallel};
+
+/// The edge weights of a grid.
+#[derive(Clone, Debug)]
+pub enum GridWeights<'a> {
+    /// The same weight on every edge.
+    Uniform(f64),
+    /// One array per axis, shaped like the grid but one shorter on that axis: `(H-1, W)` then `(H, W-1)` for
+    /// an image. An array with no axes stands for one weight along its whole axis.
+    PerAxis(Vec<ArrayViewD<'a, f64>>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Terms {
+    Grid(Grid),
+    Graph { edges: Vec<[u32; 2]>, weights: Vec<f64> },
+    Filters(SparseMatrix),
+}
+
+/// The cost `‖Q y‖₁` of a labelling's roughness. On a grid or graph it is `Σ w_ij |y_i − y_j|`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Smoothness {
+    shape: Vec<usize>,
+    pub(crate) terms: Terms,
+}
+
+const WEIGHT_RULE: &str = "edge weights must be from 0 to 1e100, or infinite to tie two nodes together";
+
+fn is_weight(weight: f64) -> bool {
+    (0.0..=MAX_MAGNITUDE).contains(&weight) | (weight == f64::INFINITY)
+}
+
+/// `weight * |difference|`, where an infinite weight costs nothing between equal labels.
+#[inline(always)]
+pub(crate) fn edge_cost(weight: f64, difference: f64) -> f64 {
+    weight.min(f64::MAX) * difference.abs()
+}
+
+impl Smoothness {
+    /// Joins each node of a grid of any dimension to its neighbours along the axes.
+    pub fn grid(shape: &[usize], weights: GridWeights<'_>) -> Result<Self> {
+        let uniform;
+        let arrays = match weights {
+            GridWeights::PerAxis(arrays) => arrays,
+            GridWeights::Uniform(weight) => {
+                uniform = ndarray::arr0(weight).into_dyn();
+                vec![uniform.view(); shape.len()]
+            }
+        };
+        ensure!(
+            arrays.len() == shape.len(),
+            "edge_weights has {} arrays, but a grid of shape {shape:?} needs {}, one per axis",
+            arrays.len(),
+            shape.len()
+        );
+        let mut grid = Grid::new(shape)?;
+        for (axis, array) in arrays.iter().enumerate() {
+            let mut wanted = shape.to_vec();
+            wanted[axis] = wanted[axis].saturating_sub(1);
+            ensure!(
+                array.ndim() == 0 || array.shape() == wanted,
+                "edge_weights[{axis}] has shape {:?}, but a grid of shape {shape:?} needs {wanted:?}",
+                array.shape()
+            );
+            if !array.fold(true, |valid, &weight| valid & is_weight(weight)) {
+                for (index, &weight) in array.indexed_iter() {
+                    let place =
+                        if array.ndim() == 0 { String::new() } else { format!(" at {:?}", index.slice()) };
+                    ensure!(
+                        is_weight(weight),
+                        "the edge weight on axis {axis}{place} is {weight}; {WEIGHT_RULE}"
+                    );
+                }
+            }
+            if let Some(mut weights) = grid.axis_mut(axis) {
+                weights.assign(array);
+            }
+        }
+        Ok(Self { shape: shape.to_vec(), terms: Terms::Grid(grid) })
+    }
+
+    /// Joins any pairs of nodes, in either order. Repeated edges add up; an edge from a node to itself is free.
+    pub fn graph(num_nodes: usize, edges: Vec<[u32; 2]>, weights: Vec<f64>) -> Result<Self> {
+        check_edges(num_nodes, &edges)?;
+        ensure!(
+            weights.len() == edges.len(),
+            "there are {} edge weights for {} edges",
+            weights.len(),
+            edges.len()
+        );
+        for (edge, &weight) in weights.iter().enumerate() {
+            ensure!(is_weight(weight), "the weight of edge {edge} is {weight}; {WEIGHT_RULE}");
+        }
+        Ok(Self { shape: vec![num_nodes], terms: Terms::Graph { edges, weights } })
+    }
+
+    /// Penalises the absolute response of each row of `filters`, which has one column per node.
+    pub fn filters(filters: SparseMatrix) -> Self {
+        Self { shape: vec![filters.num_columns()], terms: Terms::Filters(filters) }
+    }
+
+    /// The same term over nodes arranged in `shape`, in row-major order. A grid keeps its own shape.
+    pub fn with_shape(mut self, shape: &[usize]) -> Result<Self> {
+        let nodes = shape.iter().fold(1usize, |nodes, &length| nodes.saturating_mul(length));
+        let fits =
+            if let Terms::Grid(_) = self.terms { shape == self.shape } else { nodes == self.num_nodes() };
+        ensure!(fits, "the smoothness term is for nodes of shape {:?}, not {shape:?}", self.shape);
+        self.shape = shape.to_vec();
+        Ok(self)
+    }
+
+    /// The shape of a labelling.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The number of nodes.
+    pub fn num_nodes(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The weights of a grid, one array per axis, or `None` for any other term.
+    pub fn grid_weights(&self) -> Option<Vec<ArrayD<f64>>> {
+        let Terms::Grid(grid) = &self.terms else { return None };
+        let mut grid = grid.clone();
+        let along = |axis: usize| {
+            let mut shape = self.shape.clone();
+            shape[axis] = shape[axis].saturating_sub(1);
+            grid.axis_mut(axis).map_or_else(|| ArrayD::zeros(shape), |weights| weights.to_owned())
+        };
+        Some((0..self.shape.len()).map(along).collect())
+    }
+
+    /// The cost of a labelling, which must have one label per node.
+    pub(crate) fn evaluate(&self, labels: &[f64]) -> f64 {
+        match &self.terms {
+            Terms::Filters(filters) => parallel::sum(filters.num_rows(), |rows| {
+                rows.map(|row| filters.row_dot(row, labels).abs()).sum()
+            }),
+            _ => self.sum_edges(|_, i, j, weight| edge_cost(weight, labels[i] - labels[j])),
+        }
+    }
+
+    /// Sums `term(edge, i, j, weight)` over the edges of a grid or graph, on threads.
+    pub(crate) fn sum_edges(&self, term: impl Fn(usize, usize, usize, f64) -> f64 + Sync) -> f64 {
+        parallel::sum(self.num_edge_groups(), |range| self.sum_edge_range(range, &term))
+    }
+
+    /// Calls `visit(i, j, weight)` on the edges of a grid or graph that have a weight and two distinct ends.
+    pub(crate) fn for_each_edge(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        self.sum_edge_range(0..self.num_edge_groups(), |_, i, j, weight| {
+            if weight > 0.0 && i != j {
+                visit(i, j, weight);
+            }
+            0.0
+        });
+    }
+
+    fn num_edge_groups(&self) -> usize {
+        match &self.terms {
+            Terms::Grid(grid) => grid.num_nodes(),
+            Terms::Graph { edges, .. } => edges.len(),
+            Terms::Filters(_) => 0,
+        }
+    }
+
+    #[inline(always)]
+    fn sum_edge_range(
+        &self,
+        range: Range<usize>,
+        mut term: impl FnMut(usize, usize, usize, f64) -> f64,
+    ) -> f64 {
+        match &self.terms {
+            Terms::Grid(grid) => grid.sum_edges(range, term),
+            Terms::Graph { edges, weights } => range
+                .map(|edge| term(edge, edges[edge][0] as usize, edges[edge][1] as usize, weights[edge]))
+                .sum(),
+            Terms::Filters(_) => 0.0,
+        }
+    }
+
+    /// The matrix `Q`. An edge of infinite weight has none, and is an error.
+    pub(crate) fn to_filters(&self) -> Result<SparseMatrix> {
+        if let Terms::Filters(filters) = &self.terms {
+            return Ok(filters.clone());
+        }
+        let (mut filters, mut finite) = (SparseMatrix::empty(self.num_nodes()), true);
+        self.for_each_edge(|i, j, weight| {
+            finite &= weight.is_finite();
+            filters.push_row([(i, weight), (j, -weight)]);
+        });
+        ensure!(finite, "only the solver `cuts` takes infinite edge weights");
+        Ok(filters)
+    }
+
+    /// The term without the edges or filters that touch a node for which `keep` is false.
+    pub(crate) fn restricted(&self, keep: impl Fn(usize) -> bool) -> Self {
+        let mut restricted = self.clone();
+        match &mut restricted.terms {
+            Terms::Grid(Grid { weights, .. }) | Terms::Graph { weights, .. } => {
+                self.sum_edge_range(0..self.num_edge_groups(), |edge, i, j, _| {
+                    if !(keep(i) && keep(j)) {
+                        weights[edge] = 0.0;
+                    }
+                    0.0
+                });
+            }
+            Terms::Filters(filters) => {
+                let all = std::mem::replace(filters, SparseMatrix::empty(self.num_nodes()));
+                let rows = (0..all.num_rows()).map(|row| all.row(row));
+                rows.filter(|row| row.clone().all(|(node, _)| keep(node)))
+                    .for_each(|row| filters.push_row(row));
+            }
+        }
+        restricted
+    }
+
+    /// The first node that no chain of edges or filters ties to a node for which `has_data` holds.
+    pub(crate) fn first_unanchored(&self, has_data: impl Fn(usize) -> bool) -> Option<usize> {
+        fn root(parents: &mut [u32], mut node: usize) -> usize {
+            while parents[node] as usize != node {
+                parents[node] = parents[parents[node] as usize];
+                node = parents[node] as usize;
+            }
+            node
+        }
+        // Entry 0 stands for the data, and entry `node + 1` for a node. The smaller root always wins.
+        let nodes = self.num_nodes();
+        let mut parents: Vec<u32> = (0..=nodes)
+            .map(|entry| if entry > 0 && !has_data(entry - 1) { entry as u32 } else { 0 })
+            .collect();
+        let mut join = |i: usize, j: usize| {
+            if parents[i + 1] != parents[j + 1] {
+                let (i, j) = (root(&mut parents, i + 1), root(&mut parents, j + 1));
+                parents[i.max(j)] = i.min(j) as u32;
+            }
+        };
+        self.for_each_edge(|i, j, _| join(i, j));
+        if let Terms::Filters(filters) = &self.terms {
+            for row in 0..filters.num_rows() {
+                let mut touched = filters.row(row).filter(|&(_, value)| value != 0.0);
+                if let Some((first, _)) = touched.next() {
+                    touched.for_each(|(node, _)| join(first, node));
+                }
+            }
+        }
+        (0..nodes).find(|&node| root(&mut parents, node + 1) != 0)
+    }
+}

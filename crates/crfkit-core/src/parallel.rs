@@ -1,0 +1,31 @@
+//! Loops that use the current rayon pool on large inputs and stay on the calling thread on small ones.
+//! The blocks are fixed, so no result depends on the number of threads.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+/// Work on at most this many items never leaves the calling thread.
+pub const BLOCK: usize = 1 << 14;
+
+/// `[item(0), item(1), ...]`.
+pub(crate) fn collect<T: Send>(len: usize, item: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
+    if len <= 2 * BLOCK || rayon::current_num_threads() == 1 {
+        (0..len).map(item).collect()
+    } else {
+        (0..len).into_par_iter().with_min_len(BLOCK).map(item).collect()
+    }
+}
+
+/// The results of `work` on consecutive blocks of `0..len`, in order.
+pub(crate) fn blocks<T: Send>(len: usize, work: impl Fn(Range<usize>) -> T + Sync + Send) -> Vec<T> {
+    if len <= BLOCK {
+        return vec![work(0..len)];
+    }
+    (0..len.div_ceil(BLOCK)).into_par_iter().map(|i| work(i * BLOCK..len.min((i + 1) * BLOCK))).collect()
+}
+
+/// The sum of `work` over consecutive blocks of `0..len`.
+pub(crate) fn sum(len: usize, work: impl Fn(Range<usize>) -> f64 + Sync + Send) -> f64 {
+    blocks(len, work).into_iter().fold(0.0, |total, part| total + part)
+}
