@@ -2,10 +2,12 @@
 //!
 //! Work runs on the current [rayon](https://docs.rs/rayon) pool, and no result depends on its size.
 
+mod disjoint_sets;
 pub mod energy;
 mod error;
 pub mod flow;
 pub mod inference;
+pub mod learn;
 mod memory;
 mod monitor;
 mod named;
@@ -15,6 +17,6 @@ pub mod parallel;
 pub use energy::{GridWeights, LaplacianEnergy, Smoothness};
 pub use error::{Error, Result};
 pub use inference::Solution;
-pub use inference::laplacian::{Certified, Inference, Solver};
+pub use inference::laplacian::{Certified, Inference, Reweighting, Solver};
 pub use monitor::{Monitor, Progress, Silent, Status};
-pub use numeric::{SparseMatrix, vectorized};
+pub use numeric::{SparseMatrix, vectorized, within};

@@ -99,6 +99,11 @@ impl LaplacianEnergy {
         &self.smoothness
     }
 
+    /// The energy with each weight multiplied by `factor(|response|)`, which must be from 0 to 1.
+    pub(crate) fn rescaled(&self, labels: &[f64], factor: impl Fn(f64) -> f64) -> Self {
+        Self { smoothness: Arc::new(self.smoothness.rescaled(labels, factor)), ..self.clone() }
+    }
+
     /// The least and greatest target among the nodes with data.
     pub(crate) fn range(&self) -> (f64, f64) {
         let data = self.target.iter().zip(&self.confidence).filter(|(_, a)| **a > 0.0);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::{ArrayD, ArrayViewD, Dimension};
 
 use super::{Grid, MAX_MAGNITUDE};
-use crate::flow::check_edges;
+use crate::flow::{check_edges, check_size};
 use crate::{Result, SparseMatrix, ensure, parallel};
 
 /// The edge weights of a grid.
@@ -47,6 +47,42 @@ pub(crate) fn edge_cost(weight: f64, difference: f64) -> f64 {
 impl Smoothness {
     /// Joins each node of a grid of any dimension to its neighbours along the axes.
     pub fn grid(shape: &[usize], weights: GridWeights<'_>) -> Result<Self> {
+        Ok(Self { shape: shape.to_vec(), terms: Terms::Grid(Self::weighted_grid(shape, weights)?) })
+    }
+
+    /// First and second differences along each axis of a grid. The second leave slanted planes free.
+    ///
+    /// An edge costs `w |y_i − y_j|` with its weight in `first`. Three nodes in line cost `w |y_i − 2 y_j + y_k|`,
+    /// where `w` is the smaller of their two edges' weights in `second`. All weights must be finite.
+    pub fn second_differences(
+        shape: &[usize],
+        first: GridWeights<'_>,
+        second: GridWeights<'_>,
+    ) -> Result<Self> {
+        let finite = |weights: GridWeights<'_>, name: &str| {
+            let grid = Self::weighted_grid(shape, weights).map_err(|error| error.at(name))?;
+            ensure!(
+                grid.weights.iter().all(|weight| weight.is_finite()),
+                "{name}: an edge weight is infinite; with second differences they must be from 0 to 1e100"
+            );
+            Result::Ok(grid)
+        };
+        let (first, second) = (finite(first, "first differences")?, finite(second, "second differences")?);
+        let (nodes, axes) = (second.num_nodes(), second.strides.len());
+        check_size(nodes, second.weights.len().saturating_mul(5))?;
+        let mut filters = Self { shape: shape.to_vec(), terms: Terms::Grid(first) }.to_filters()?;
+        second.sum_edges(0..nodes, |edge, i, j, weight| {
+            // An edge that would leave the grid has weight zero.
+            let weight = weight.min(second.weights[edge + (j - i) * axes]);
+            if weight > 0.0 {
+                filters.push_row([(i, weight), (j, -2.0 * weight), (2 * j - i, weight)]);
+            }
+            0.0
+        });
+        Ok(Self { shape: shape.to_vec(), terms: Terms::Filters(filters) })
+    }
+
+    fn weighted_grid(shape: &[usize], weights: GridWeights<'_>) -> Result<Grid> {
         let uniform;
         let arrays = match weights {
             GridWeights::PerAxis(arrays) => arrays,
@@ -84,7 +120,7 @@ impl Smoothness {
                 weights.assign(array);
             }
         }
-        Ok(Self { shape: shape.to_vec(), terms: Terms::Grid(grid) })
+        Ok(grid)
     }
 
     /// Joins any pairs of nodes, in either order. Repeated edges add up; an edge from a node to itself is free.
@@ -201,6 +237,31 @@ impl Smoothness {
         Ok(filters)
     }
 
+    /// The term with each finite weight multiplied by `factor(|response|)`. The weight of a filter is its
+    /// largest absolute entry, and its response is taken with that weight divided out.
+    pub(crate) fn rescaled(&self, labels: &[f64], factor: impl Fn(f64) -> f64) -> Self {
+        let mut rescaled = self.clone();
+        match &mut rescaled.terms {
+            Terms::Grid(Grid { weights, .. }) | Terms::Graph { weights, .. } => {
+                self.sum_edge_range(0..self.num_edge_groups(), |edge, i, j, weight| {
+                    if weight.is_finite() {
+                        weights[edge] *= factor((labels[i] - labels[j]).abs());
+                    }
+                    0.0
+                });
+            }
+            Terms::Filters(filters) => {
+                for row in 0..filters.num_rows() {
+                    let weight = filters.row_weight(row);
+                    if weight > 0.0 {
+                        filters.scale_row(row, factor(filters.row_dot(row, labels).abs() / weight));
+                    }
+                }
+            }
+        }
+        rescaled
+    }
+
     /// The term without the edges or filters that touch a node for which `keep` is false.
     pub(crate) fn restricted(&self, keep: impl Fn(usize) -> bool) -> Self {
         let mut restricted = self.clone();
@@ -225,24 +286,11 @@ impl Smoothness {
 
     /// The first node that no chain of edges or filters ties to a node for which `has_data` holds.
     pub(crate) fn first_unanchored(&self, has_data: impl Fn(usize) -> bool) -> Option<usize> {
-        fn root(parents: &mut [u32], mut node: usize) -> usize {
-            while parents[node] as usize != node {
-                parents[node] = parents[parents[node] as usize];
-                node = parents[node] as usize;
-            }
-            node
-        }
-        // Entry 0 stands for the data, and entry `node + 1` for a node. The smaller root always wins.
+        // Member 0 stands for the data, and member `node + 1` for a node.
         let nodes = self.num_nodes();
-        let mut parents: Vec<u32> = (0..=nodes)
-            .map(|entry| if entry > 0 && !has_data(entry - 1) { entry as u32 } else { 0 })
-            .collect();
-        let mut join = |i: usize, j: usize| {
-            if parents[i + 1] != parents[j + 1] {
-                let (i, j) = (root(&mut parents, i + 1), root(&mut parents, j + 1));
-                parents[i.max(j)] = i.min(j) as u32;
-            }
-        };
+        let mut sets = crate::disjoint_sets::DisjointSets::new(nodes + 1);
+        (0..nodes).filter(|&node| has_data(node)).for_each(|node| sets.join(0, node + 1));
+        let mut join = |i: usize, j: usize| sets.join(i + 1, j + 1);
         self.for_each_edge(|i, j, _| join(i, j));
         if let Terms::Filters(filters) = &self.terms {
             for row in 0..filters.num_rows() {
@@ -252,6 +300,6 @@ impl Smoothness {
                 }
             }
         }
-        (0..nodes).find(|&node| root(&mut parents, node + 1) != 0)
+        (0..nodes).find(|&node| sets.root(node + 1) != 0)
     }
 }

@@ -26,6 +26,7 @@ pub(crate) struct Iterate {
     pub variables: Vec<f64>,
     /// One per inequality.
     pub multipliers: Vec<f64>,
+    pub objective: f64,
 }
 
 impl Program {
@@ -101,6 +102,6 @@ impl Program {
         if variables.iter().chain(&multipliers).any(|value| !value.is_finite()) {
             return Err(Error::Numerical(format!("the convex solver failed: {}", solver.solution.status)));
         }
-        Ok(Iterate { variables, multipliers })
+        Ok(Iterate { variables, multipliers, objective: solver.solution.obj_val })
     }
 }

@@ -1,8 +1,9 @@
 //! Linear algebra and the bridge to the general convex solver.
 
 pub(crate) mod conic;
+pub(crate) mod diagonals;
 mod simd;
 mod sparse;
 
-pub use simd::vectorized;
+pub use simd::{vectorized, within};
 pub use sparse::SparseMatrix;

@@ -8,3 +8,10 @@
 pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     pulp::Arch::new().dispatch(work)
 }
+
+/// Clamps to `±limit` in the form that compiles to one minimum and one maximum instruction.
+#[inline(always)]
+pub fn within<T: Copy + PartialOrd + std::ops::Neg<Output = T>>(value: T, limit: T) -> T {
+    let value = if value < limit { value } else { limit };
+    if value > -limit { value } else { -limit }
+}

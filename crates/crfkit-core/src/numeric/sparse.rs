@@ -69,6 +69,21 @@ impl SparseMatrix {
             .map(|(&column, &value)| (column as usize, value))
     }
 
+    /// The largest absolute entry of one row.
+    pub(crate) fn row_weight(&self, row: usize) -> f64 {
+        self.row(row).fold(0.0, |largest, (_, value)| largest.max(value.abs()))
+    }
+
+    pub(crate) fn scale_row(&mut self, row: usize, factor: f64) {
+        self.values[self.starts[row]..self.starts[row + 1]].iter_mut().for_each(|value| *value *= factor);
+    }
+
+    /// Adds `factor` times one row to a vector.
+    #[inline]
+    pub(crate) fn add_row(&self, row: usize, factor: f64, vector: &mut [f64]) {
+        self.row(row).for_each(|(column, value)| vector[column] += factor * value);
+    }
+
     /// One row times a vector.
     #[inline]
     pub fn row_dot(&self, row: usize, vector: &[f64]) -> f64 {

@@ -8,7 +8,7 @@ use crate::random::{Random, assert_close};
 
 #[track_caller]
 fn solve(energy: &LaplacianEnergy, solver: Solver) -> Solution<f64> {
-    let solution = Inference { solver, time_limit: None }.minimize(energy, &Silent).unwrap();
+    let solution = Inference { solver, ..Inference::default() }.minimize(energy, &Silent).unwrap();
     assert_eq!(solution.status, Status::Optimal, "{} above {}", solution.energy, solution.lower_bound);
     assert_eq!(solution.energy, energy.evaluate(&solution.labels).unwrap());
     assert!(solution.lower_bound <= solution.energy);
@@ -155,7 +155,7 @@ fn second_differences_continue_a_line_past_its_data() {
     let labels = Inference::default().minimize(&energy, &Silent).unwrap().labels;
     assert!(labels.iter().enumerate().all(|(i, y)| (y - i as f64).abs() < 1e-6), "{labels:?}");
     let refusal =
-        Inference { solver: Solver::Cuts, time_limit: None }.minimize(&energy, &Silent).unwrap_err();
+        Inference { solver: Solver::Cuts, ..Inference::default() }.minimize(&energy, &Silent).unwrap_err();
     assert!(refusal.to_string().contains("`lp`"));
 }
 
@@ -164,9 +164,11 @@ fn an_interrupted_run_says_so_and_its_bound_holds() {
     let energy = LaplacianEnergy::new(Random::new(6).scene(60, 60), None, uniform(&[60, 60], 1.0)).unwrap();
     let optimum = solve(&energy, Solver::Cuts).energy;
     for solver in [Solver::Cuts, Solver::LinearProgram] {
-        let late = Inference { solver, time_limit: Some(0.0) }.minimize(&energy, &Silent).unwrap();
+        let late = Inference { solver, time_limit: Some(0.0), ..Inference::default() }
+            .minimize(&energy, &Silent)
+            .unwrap();
         let stopped =
-            Inference { solver, time_limit: None }.minimize(&energy, &AtomicBool::new(true)).unwrap();
+            Inference { solver, ..Inference::default() }.minimize(&energy, &AtomicBool::new(true)).unwrap();
         assert_eq!((late.status, stopped.status), (Status::TimeLimit, Status::Cancelled));
         assert!(late.lower_bound <= optimum && optimum < late.energy && late.energy.is_finite());
     }

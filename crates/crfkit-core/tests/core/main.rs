@@ -1,5 +1,7 @@
 //! Seeded checks of the solvers against brute force, against each other and against their certificates.
 
+mod filters;
 mod flow;
 mod inference;
+mod learn;
 mod random;

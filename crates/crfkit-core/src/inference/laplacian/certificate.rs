@@ -5,7 +5,7 @@
 //! summed from local terms that are each zero or more, so it keeps its precision at any offset of the targets.
 
 use super::Certified;
-use crate::{LaplacianEnergy, Result, Solution, SparseMatrix, Status, parallel};
+use crate::{LaplacianEnergy, Result, Solution, Status, parallel};
 
 /// A solution counts as optimal when the gap is at most this share of its energy.
 pub const PROOF_TOLERANCE: f64 = 1e-7;
@@ -17,31 +17,11 @@ pub(super) struct Candidate {
     pub dual: Vec<f64>,
     /// `‖Q y‖₁ − z·Q y`.
     pub smoothness_gap: f64,
-    /// Some optimum has all its labels in this interval.
+    /// Some optimum has all its labels in this interval. It has no effect where `|u| ≤ a`.
     pub interval: (f64, f64),
 }
 
 impl Candidate {
-    /// Labels with one dual value `z` in `[-1, 1]` per row of `filters`.
-    ///
-    /// Filters can push labels beyond the targets, so the interval is that of the targets and the labels
-    /// together, widened by its own length on each side.
-    pub fn from_filters(
-        energy: &LaplacianEnergy,
-        filters: &SparseMatrix,
-        labels: Vec<f64>,
-        duals: &[f64],
-    ) -> Self {
-        let (mut dual, mut smoothness_gap) = (vec![0.0; labels.len()], 0.0);
-        for (row, &z) in duals.iter().enumerate() {
-            let response = filters.row_dot(row, &labels);
-            smoothness_gap += response.abs() - z * response;
-            filters.row(row).for_each(|(node, value)| dual[node] += z * value);
-        }
-        let (low, high) = labels.iter().fold(energy.range(), |(low, high), &y| (low.min(y), high.max(y)));
-        Self { labels, dual, smoothness_gap, interval: (low - (high - low), high + (high - low)) }
-    }
-
     /// Computes the energy and the bound. `unproved` is the status if they do not meet.
     pub fn certify(
         self,
@@ -58,9 +38,30 @@ impl Candidate {
         };
         let gap = smoothness_gap + parallel::sum(labels.len(), |nodes| nodes.map(node_gap).sum());
         let energy = problem.evaluate(&labels)?;
-        let lower_bound = (energy - gap).clamp(0.0, energy);
-        let status =
-            if energy - lower_bound <= PROOF_TOLERANCE * energy { Status::Optimal } else { unproved };
-        Ok(Certified { solution: Solution { labels, energy, lower_bound, status, solver }, dual })
+        let lower_bound = (energy - gap).max(0.0).min(energy);
+        let solution = Solution { labels, energy, lower_bound, status: unproved, solver };
+        Ok(Certified { solution, dual }.ended(unproved))
+    }
+}
+
+impl Certified {
+    /// Sets the status: optimal if the bound meets the energy, and otherwise `unproved`.
+    pub(super) fn ended(mut self, unproved: Status) -> Self {
+        let Solution { energy, lower_bound, .. } = self.solution;
+        let proved = energy.is_finite() && energy - lower_bound <= PROOF_TOLERANCE * energy;
+        self.solution.status = if proved { Status::Optimal } else { unproved };
+        self
+    }
+
+    /// Keeps the better labels and the better dual point of two results on one energy.
+    pub(super) fn absorb(&mut self, other: Self) {
+        let best = &mut self.solution;
+        if other.solution.lower_bound >= best.lower_bound {
+            (best.lower_bound, self.dual) = (other.solution.lower_bound, other.dual);
+        }
+        if other.solution.energy <= best.energy {
+            (best.labels, best.energy) = (other.solution.labels, other.solution.energy);
+        }
+        best.lower_bound = best.lower_bound.min(best.energy);
     }
 }

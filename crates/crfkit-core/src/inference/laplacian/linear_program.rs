@@ -5,7 +5,7 @@
 //! units of the input do not matter. The bound is recomputed from the multipliers on the energy as given.
 
 use super::Certified;
-use super::certificate::Candidate;
+use super::filter_bound::FilterBound;
 use crate::monitor::Deadline;
 use crate::numeric::conic::Program;
 use crate::{LaplacianEnergy, Monitor, Result, Status, ensure};
@@ -24,7 +24,7 @@ pub(super) fn solve(energy: &LaplacianEnergy, deadline: &Deadline<'_>) -> Result
     let start = |node: usize| if confidence[node] > 0.0 { energy.target()[node] } else { low.midpoint(high) };
     let mut labels: Vec<f64> = (0..nodes).map(start).collect();
 
-    let norm = |row: usize| filters.row(row).fold(0.0, |norm: f64, (_, value)| norm.max(value.abs()));
+    let norm = |row: usize| filters.row_weight(row);
     let rows: Vec<usize> = (0..filters.num_rows()).filter(|&row| norm(row) > 0.0).collect();
     let response = |row: usize| filters.row_dot(row, &labels) / norm(row);
     let label_unit = rows.iter().map(|&row| response(row).abs()).sum::<f64>() / rows.len() as f64;
@@ -51,5 +51,5 @@ pub(super) fn solve(energy: &LaplacianEnergy, deadline: &Deadline<'_>) -> Result
     let unproved = if deadline.is_cancelled() { deadline.status() } else { Status::Converged };
     let mut all_duals = vec![0.0; filters.num_rows()];
     rows.iter().zip(duals).for_each(|(&row, z)| all_duals[row] = z);
-    Candidate::from_filters(energy, &filters, labels, &all_duals).certify(energy, "lp", unproved)
+    FilterBound::new(energy, &filters).candidate(labels, all_duals).certify(energy, "lp", unproved)
 }

@@ -1,35 +1,62 @@
 //! Minimising a [`LaplacianEnergy`].
 
 mod certificate;
+mod filter_bound;
+mod first_order;
 mod linear_program;
 mod nested_cuts;
+mod reweighting;
 mod warm_start;
+
+pub use reweighting::Reweighting;
 
 use super::Solution;
 use crate::energy::Terms;
 use crate::monitor::Deadline;
-use crate::{LaplacianEnergy, Monitor, Result, named_enum};
+use crate::{LaplacianEnergy, Monitor, Result, ensure, named_enum};
+
+/// [`Solver::Auto`] gives filter energies of at most this many nodes to the linear program.
+const MAX_AUTO_PROGRAM: usize = 2048;
 
 named_enum! {
     /// A method of minimising a Laplacian energy.
     pub enum Solver as "solver" {
-        /// Nested cuts on grids and graphs, the linear program for filters.
+        /// Nested cuts on grids and graphs. For filters, the linear program up to 2048 nodes and the
+        /// first-order method beyond.
         #[default]
         Auto = "auto",
         /// Nested minimum cuts: exact and fast, for grids and graphs.
         Cuts = "cuts",
         /// The linear program, by an interior-point method: any energy of modest size.
         LinearProgram = "lp",
+        /// A primal-dual method that stops at a certified gap: any energy, at the size of an image.
+        ///
+        /// Its bound, like that of the linear program, is rigorous on grids and graphs, and for filters whenever
+        /// the nodes without data can be ordered so that each is the last unknown of some filter. Otherwise it
+        /// assumes that an optimum lies within the range of the targets and labels, widened by its own length
+        /// on each side.
+        FirstOrder = "first-order",
     }
 }
 
 /// How to minimise.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Inference {
     /// The method.
     pub solver: Solver,
     /// Seconds after which the best labelling so far is returned, with its bound.
     pub time_limit: Option<f64>,
+    /// The gap, as a share of the energy, at which the first-order solver stops. The others ignore it.
+    pub tolerance: f64,
+    /// Lowers a log penalty in place of `‖Q y‖₁`, by repeated solves. The energy and the bound reported are
+    /// still those of the energy as given, the dual is that of the last solve, and the status is never optimal.
+    pub reweighting: Option<Reweighting>,
+}
+
+impl Default for Inference {
+    fn default() -> Self {
+        Self { solver: Solver::Auto, time_limit: None, tolerance: 1e-4, reweighting: None }
+    }
 }
 
 /// A solution with the dual point that certifies it.
@@ -50,11 +77,25 @@ impl Inference {
     /// Like [`Inference::minimize`], keeping the dual point.
     pub fn certify(&self, energy: &LaplacianEnergy, monitor: &dyn Monitor) -> Result<Certified> {
         let deadline = Deadline::new(monitor, self.time_limit)?;
-        match (self.solver, &energy.smoothness().terms) {
-            (Solver::LinearProgram, _) | (Solver::Auto, Terms::Filters(_)) => {
+        let tolerance = self.tolerance;
+        ensure!(
+            (0.0..1.0).contains(&tolerance),
+            "tolerance is {tolerance}; it must be at least 0 and below 1"
+        );
+        let has_filters = matches!(energy.smoothness().terms, Terms::Filters(_));
+        let is_small = energy.target().len() <= MAX_AUTO_PROGRAM;
+        let solve = |energy: &LaplacianEnergy| match (self.solver, has_filters, is_small) {
+            (Solver::Cuts, ..) | (Solver::Auto, false, _) => nested_cuts::solve(energy, &deadline),
+            (Solver::LinearProgram, ..) | (Solver::Auto, true, true) => {
                 linear_program::solve(energy, &deadline)
             }
-            (Solver::Auto | Solver::Cuts, _) => nested_cuts::solve(energy, &deadline),
+            (Solver::FirstOrder, ..) | (Solver::Auto, true, false) => {
+                first_order::solve(energy, tolerance, &deadline, monitor)
+            }
+        };
+        match self.reweighting {
+            Some(reweighting) => reweighting.run(energy, solve),
+            None => solve(energy),
         }
     }
 }

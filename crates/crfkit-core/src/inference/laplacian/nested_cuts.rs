@@ -31,7 +31,8 @@ pub(super) fn solve(energy: &LaplacianEnergy, deadline: &Deadline<'_>) -> Result
     let nodes = energy.target().len();
     let strength = strength(energy);
     let stubborn = if strength > STUBBORN_STRENGTH { u32::MAX / 2 } else { 0 };
-    let attempt = |warm: Option<WarmStart>| match &energy.smoothness().terms {
+    let attempt = |warm: Option<WarmStart>| {
+        match &energy.smoothness().terms {
         Terms::Grid(grid) => match grid.strides[..] {
             [rows, columns] => {
                 run(energy, Lattice::new(nodes, [rows, columns])?, &grid.weights, warm, stubborn, deadline)
@@ -50,8 +51,9 @@ pub(super) fn solve(energy: &LaplacianEnergy, deadline: &Deadline<'_>) -> Result
             run(energy, Adjacency::new(nodes, edges)?, weights, None, stubborn, deadline)
         }
         Terms::Filters(_) => Err(Error::Invalid(
-            "the solver `cuts` needs a grid or a graph; for a matrix of filters use `lp` or `auto`".into(),
+            "the solver `cuts` needs a grid or a graph; for a matrix of filters use `lp`, `first-order` or `auto`".into(),
         )),
+    }
     };
     let warm = if stubborn == 0 { WarmStart::new(energy, strength, deadline) } else { None };
     let was_warm = warm.is_some();

@@ -15,6 +15,7 @@ use rayon::prelude::*;
 
 use crate::energy::{Grid, Terms};
 use crate::flow::{Network, Topology};
+use crate::numeric::within;
 use crate::{LaplacianEnergy, Monitor, parallel, vectorized};
 
 /// Iterations per pass over the memory.
@@ -295,13 +296,6 @@ impl<'a> Scaled<'a> {
             }
         }
     }
-}
-
-/// Clamps to `±limit` in the form that compiles to one minimum and one maximum instruction.
-#[inline(always)]
-fn within(value: f32, limit: f32) -> f32 {
-    let value = if value < limit { value } else { limit };
-    if value > -limit { value } else { -limit }
 }
 
 /// The rows of the state that one thread may change.
