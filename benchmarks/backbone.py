@@ -43,10 +43,10 @@ class Outcome:
 
 
 class Peer:
-    """transformers' Dinov2Model in float32."""
+    """transformers' Dinov2Model in float32, which loads in evaluation mode."""
 
     def __init__(self, folder: Path) -> None:
-        self.model = transformers.Dinov2Model.from_pretrained(folder, dtype=torch.float32).eval()
+        self.model = transformers.Dinov2Model.from_pretrained(folder, dtype=torch.float32)
 
     @torch.inference_mode()
     def embed(self, pixels: Floats, layers: list[int]) -> Floats:

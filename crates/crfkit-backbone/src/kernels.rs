@@ -1,6 +1,6 @@
 //! Branch-free arithmetic on slices. It is all inlined, to be called inside [`crfkit_core::vectorized`].
 
-use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 /// Independent partial results in a reduction: enough to keep the widest vector units busy.
 const LANES: usize = 32;
@@ -59,7 +59,7 @@ fn exp_negative(x: f32) -> f32 {
     // Adding this rounds to an integer and leaves it, with the exponent's bias, in the lowest bits.
     const ROUND: f32 = (3 << 22) as f32 + 127.0;
     // Interpolates 2^f on [-1/2, 1/2] at the Chebyshev nodes.
-    const EXP2: [f32; 6] = [0.0013390863, 0.009676032, 0.05550357, 0.24022107, 0.6931472, 1.0000001];
+    const EXP2: [f32; 6] = [0.0013390863, 0.009676032, 0.05550357, 0.24022107, LN_2, 1.0000001];
     let power = larger(-64.0, x * LOG2_E);
     let rounded = power + ROUND;
     polynomial(power - (rounded - ROUND), EXP2) * f32::from_bits(rounded.to_bits() << 23)
