@@ -17,6 +17,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -105,7 +106,7 @@ def main() -> int:
         parser.error(f"{arguments.folder} is not a folder")
 
     ours, peer = Crfkit(arguments.folder), Peer(arguments.folder)
-    depth, patch = peer.model.config.num_hidden_layers, peer.model.config.patch_size
+    depth, patch = peer.model.config.num_hidden_layers, cast(int, peer.model.config.patch_size)
     layers = sorted({max(1, depth * quarter // 4) for quarter in range(1, 5)})
     print(f"torch {torch.__version__}, transformers {transformers.__version__}, layers {layers}")
 
