@@ -1,0 +1,3 @@
+//! Learn and solve conditional random fields.
+
+pub mod refine;
