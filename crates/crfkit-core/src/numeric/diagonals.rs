@@ -78,10 +78,9 @@ impl Band {
         transposed
     }
 
-    /// These rows times `vector`.
+    /// Adds these rows times `vector` to `product`.
     #[inline(always)]
-    pub fn times(&self, vector: &[f64]) -> [f64; BAND] {
-        let mut product = [0.0; BAND];
+    pub fn add_product(&self, vector: &[f64], product: &mut [f64; BAND]) {
         for &Run { row, column, len, value } in &self.runs {
             let sums = &mut product[row as usize..][..len as usize];
             for (sum, x) in sums.iter_mut().zip(&vector[column as usize..][..len as usize]) {
@@ -91,6 +90,5 @@ impl Band {
         for &(row, column, value) in &self.singles {
             product[row as usize] += value * vector[column as usize];
         }
-        product
     }
 }
