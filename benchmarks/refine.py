@@ -13,10 +13,9 @@ from functools import partial
 from pathlib import Path
 from types import ModuleType
 
+import crfkit
 import numpy as np
 from PIL import Image
-
-import crfkit
 
 NYU_INPUTS = {
     "clean": "500 exact samples",
