@@ -102,7 +102,7 @@ fn slanted_planes_do_not_turn_into_stairs() {
     holed.slice_mut(s![40..80, 50..110]).fill(0.0);
     for depth in [spoil(&truth, 0.02, 0.0, 0.0), spoil(&truth, 1.0, 0.003, 0.02), holed] {
         let refined = refine(&depth, None);
-        let steps = |z: &Array2<f32>| z.slice(s![4..-4, 4..-4]).diff(1, Axis(0));
+        let steps = |z: &Array2<f32>| z.slice(s![4..SHAPE.0 - 4, 4..SHAPE.1 - 4]).diff(1, Axis(0));
         let (mean, largest) = errors(&steps(&refined), &steps(&truth));
         assert!(mean < 0.1 && largest < 0.9, "steps between rows are off by {mean}, and {largest} at most");
     }

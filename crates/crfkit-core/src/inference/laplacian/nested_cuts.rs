@@ -198,7 +198,7 @@ impl<T: Topology> Cuts<'_, T> {
             let middle = values.len().checked_sub(1)? / 2;
             Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
         };
-        let sample: Vec<u32> = region.nodes.iter().copied().step_by(region.nodes.len() / 256 | 1).collect();
+        let sample: Vec<u32> = region.nodes.iter().copied().step_by((region.nodes.len() / 256) | 1).collect();
         pivot_among(&sample).or_else(|| pivot_among(&region.nodes))
     }
 

@@ -139,7 +139,7 @@ impl<'a> Scaled<'a> {
         }
         let unit = (total / with_data as f64).log2().round().exp2();
         let data = target.iter().zip(confidence).filter(|(_, a)| **a > 0.0).map(|(&q, _)| q);
-        let mut sample: Vec<f64> = data.step_by(with_data / 512 | 1).collect();
+        let mut sample: Vec<f64> = data.step_by((with_data / 512) | 1).collect();
         sample.sort_unstable_by(f64::total_cmp);
         let margin = sample.len() / 100;
         let (centre, spread) = (sample[sample.len() / 2], sample[sample.len() - 1 - margin] - sample[margin]);
@@ -185,7 +185,7 @@ impl<'a> Scaled<'a> {
     fn schedule(&self, nodes: usize, strength: f64) -> Option<Vec<(f32, f32)>> {
         let labels = self.planes.plane(0);
         let (mut weight, mut roughness, mut count) = (0.0, 0.0, 0.0);
-        for node in (self.row..self.row + nodes).step_by(nodes / 8192 | 1) {
+        for node in (self.row..self.row + nodes).step_by((nodes / 8192) | 1) {
             for (axis, &stride) in self.strides.iter().enumerate() {
                 let w = f64::from(self.planes.plane(2 + axis)[node]);
                 roughness += w * f64::from(labels[node] - labels[node + stride as usize]).abs();
