@@ -38,4 +38,4 @@ pub use limits::{MAX_BYTES, MAX_PIXELS};
 pub use photo::{Orientation, encode_png, read_photo, write_photo};
 pub use ply::{Intrinsics, write_point_cloud};
 pub use preview::{colorize, depth_range, side_by_side};
-pub use set::{DepthSet, Layout, Pair, ReadOptions, Split};
+pub use set::{DepthSet, Layout, Pair, ReadOptions, Split, same_view};

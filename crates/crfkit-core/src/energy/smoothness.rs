@@ -175,6 +175,16 @@ impl Smoothness {
         Some((0..self.shape.len()).map(along).collect())
     }
 
+    /// The edges and weights of a graph, or `None` for any other term.
+    pub fn graph_edges(&self) -> Option<(&[[u32; 2]], &[f64])> {
+        if let Terms::Graph { edges, weights } = &self.terms { Some((edges, weights)) } else { None }
+    }
+
+    /// The matrix of a term made of filters, or `None` for a grid or graph.
+    pub fn filter_matrix(&self) -> Option<&SparseMatrix> {
+        if let Terms::Filters(filters) = &self.terms { Some(filters) } else { None }
+    }
+
     /// The cost of a labelling, which must have one label per node.
     pub(crate) fn evaluate(&self, labels: &[f64]) -> f64 {
         match &self.terms {

@@ -166,6 +166,14 @@ impl DepthSet {
     }
 }
 
+/// Whether two `(height, width)` shapes can cover the same view: their aspect ratios agree within 2%.
+pub fn same_view(first: (usize, usize), second: (usize, usize)) -> bool {
+    let ratio = first.0 as f64 * second.1 as f64 / (first.1 as f64 * second.0 as f64);
+    // A nearly square map is within the tolerance even when it is transposed.
+    let exactly_transposed = first != second && first == (second.1, second.0);
+    ratio.ln().abs() <= ASPECT_TOLERANCE.ln() && !exactly_transposed
+}
+
 /// Checks that the map in `path` has the aspect ratio of its photo.
 fn check_view(
     path: &Path,
@@ -175,16 +183,10 @@ fn check_view(
     orientation: Orientation,
 ) -> Result<()> {
     let (photo_height, photo_width, _) = photo.dim();
-    let mismatch = |height: usize, width: usize| {
-        (height as f64 * photo_width as f64 / (width as f64 * photo_height as f64)).ln().abs()
-    };
-    let tolerance = ASPECT_TOLERANCE.ln();
-    // A nearly square map is within the tolerance even when it is transposed.
-    let exactly_transposed = height != width && (width, height) == (photo_height, photo_width);
-    if mismatch(height, width) <= tolerance && !exactly_transposed {
+    if same_view((height, width), (photo_height, photo_width)) {
         return Ok(());
     }
-    let remedy = match (mismatch(width, height) <= tolerance, orientation) {
+    let remedy = match (same_view((width, height), (photo_height, photo_width)), orientation) {
         (false, _) => "the aspect ratios differ, so crop them to the same view",
         (true, Orientation::Exif) => {
             "one is on its side: if the photo's EXIF orientation turned it, pass --ignore-exif, \

@@ -56,9 +56,9 @@ impl Default for RefineSettings {
 ///
 /// let mut depth = ndarray::Array2::from_elem((48, 64), 2.0);
 /// (depth[[10, 10]], depth[[30, 40]]) = (0.0, 9.0);
-/// let refined = refine_depth(depth.view(), None, None, &RefineSettings::default(), &crfkit_core::Silent)?;
+/// let refined = refine_depth(depth.view(), None, None, &RefineSettings::default(), &crfkit::Silent)?;
 /// assert!(refined.iter().all(|z| (z - 2.0).abs() < 0.01));
-/// # Ok::<(), crfkit_core::Error>(())
+/// # Ok::<(), crfkit::Error>(())
 /// ```
 pub fn refine_depth(
     depth: ArrayView2<f32>,

@@ -88,7 +88,6 @@ impl Pass<'_> {
         let (x, y, start) = (own.gather(&samples.x), own.gather(&samples.y), own.gather(self.start));
         let (value, weight) = (own.gather(self.values), own.gather(self.weights));
         let scatter = own.gather(&self.support.scatter);
-        let sharpness = lanes(|l| (self.width * scatter[l]).recip());
         let mut points = [[[0.0; LANES]; 4]; DEGREE];
         for (point, link) in points.iter_mut().zip(&block.links) {
             let (to_x, to_y) = (link.to.gather(&samples.x), link.to.gather(&samples.y));
@@ -100,8 +99,16 @@ impl Pass<'_> {
                 link.weigh(self.weights),
             ];
         }
+        // A clean slope has no scatter, so the first round also admits what lies within the typical relief.
+        let (mut roots, mut total) = ([0.0; LANES], [1e-18; LANES]);
+        for [_, _, dz, weight] in &points {
+            roots = lanes(|l| roots[l] + weight[l] * dz[l].abs().sqrt());
+            total = lanes(|l| total[l] + weight[l]);
+        }
         let [mut level, mut across, mut down, mut belief] = [[0.0; LANES]; 4];
-        for _ in 0..2 {
+        for share in [1.0, 0.0] {
+            let sharpness =
+                lanes(|l| (self.width * scatter[l]).max(share * (roots[l] / total[l]).powi(2)).recip());
             // Weighted sums of 1, of the offsets x, y and z, of their products, and of the squared residual.
             let mut total = lanes(|l| self.own_affinity * weight[l] + 1e-18);
             let mut sz = lanes(|l| self.own_affinity * weight[l] * (value[l] - start[l]));

@@ -117,6 +117,13 @@ fn a_larger_guide_upsamples_with_sharp_edges() {
 }
 
 #[test]
+fn a_steep_level_floor_is_upsampled_without_stairs() {
+    let truth = Array2::from_shape_fn(SHAPE, |(y, _)| 1.0 / (0.2 + 0.004 * y as f32));
+    let tiles = Array3::from_shape_fn((SHAPE.0, SHAPE.1, 1), |(y, x, _)| ((y / 7 + x / 9) % 2) as f32);
+    assert_near(&refine(&truth.slice(s![2..;5, 2..;5]).to_owned(), Some(&tiles)), &truth, 0.003, 0.03);
+}
+
+#[test]
 fn units_layout_and_threads_do_not_matter() {
     let (truth, guide) = scene();
     for depth in [spoil(&truth, 0.03, 0.0, 0.1), spoil(&truth, 0.95, 0.04, 0.05)] {

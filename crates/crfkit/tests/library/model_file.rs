@@ -1,0 +1,80 @@
+//! Saving, loading, damage, and the files of earlier releases.
+
+use std::path::{Path, PathBuf};
+
+use crfkit::depth::{DepthModel, Features, Protocol};
+use crfkit::formats::{Orientation, read_depth, read_photo};
+use crfkit::learn::{Input, Learner};
+use crfkit::{GridWeights, LaplacianCrf, ModelFile, Saved, Silent, Smoothness, inspect};
+use ndarray::array;
+
+use crate::assert_refused;
+use crate::depth::{quick, rooms};
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1").join(name)
+}
+
+#[test]
+fn a_saved_model_comes_back_equal() {
+    let folder = tempfile::tempdir().unwrap();
+    for (features, learner) in [(Features::Texture, Learner::MaxMargin), (Features::Learned, Learner::Direct)]
+    {
+        let path = folder.path().join(format!("{features}.crf"));
+        let model =
+            DepthModel::train(&rooms(0..2), &Protocol::default(), &quick(features, learner), None, &Silent)
+                .unwrap();
+        model.save(&path).unwrap();
+        assert!(DepthModel::load(&path).unwrap() == model);
+        assert_eq!(inspect(&path).unwrap()["settings"]["learner"], learner.name());
+        assert_refused(model.save(folder.path().join("absent/model.crf")), &["absent"]);
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 2);
+}
+
+#[test]
+fn depth_models_of_format_1_predict_what_they_did() {
+    let photo = read_photo(fixture("photo.png"), Orientation::Exif).unwrap();
+    let backbone = crfkit::Backbone::open(fixture("backbone")).unwrap();
+    for (name, backbone) in [("texture", None), ("learned", None), ("backbone", Some(&backbone))] {
+        let model = DepthModel::load(fixture(&format!("{name}.crf"))).unwrap();
+        let depth = model.predictor(backbone).unwrap().predict(photo.view(), None, &Silent).unwrap();
+        let expected = read_depth(fixture(&format!("{name}.npy")), None).unwrap();
+        assert!((depth / expected).iter().all(|ratio| (ratio - 1.0).abs() < 5e-3), "{name}");
+    }
+}
+
+#[test]
+fn a_crf_of_format_1_predicts_what_it_did() {
+    let crf = LaplacianCrf::load(fixture("crf.crf")).unwrap();
+    let smoothness = Smoothness::grid(&[5], GridWeights::Uniform(1.0)).unwrap();
+    let input = Input::new(array![[1.0], [1.0], [9.0], [1.0], [1.0]], vec![smoothness]).unwrap();
+    assert!(crf.predict(&[input], &Silent).unwrap()[0].iter().all(|label| (label - 2.0).abs() < 1e-2));
+}
+
+#[test]
+fn every_truncation_and_every_changed_byte_is_noticed() {
+    let bytes = std::fs::read(fixture("crf.crf")).unwrap();
+    let open = |bytes: &[u8]| ModelFile::from_bytes(bytes).and_then(|file| LaplacianCrf::from_file(&file));
+    let original = open(&bytes).unwrap();
+    for place in 0..bytes.len() {
+        assert_refused(open(&bytes[..place]), &["truncated"]);
+        for bit in 0..8 {
+            let mut changed = bytes.clone();
+            changed[place] ^= 1 << bit;
+            assert!(open(&changed).ok().is_none_or(|model| model == original), "byte {place}, bit {bit}");
+        }
+    }
+}
+
+#[test]
+fn other_files_tasks_and_formats_are_refused_by_name() {
+    assert_refused(DepthModel::load(fixture("crf.crf")), &["crf.crf", "`laplacian-crf`, not `depth`"]);
+    assert_refused(DepthModel::load(fixture("photo.png")), &["photo.png", "not a crfkit model"]);
+    assert_refused(inspect(fixture("backbone/model.safetensors")), &["no crfkit header"]);
+    let mut bytes = std::fs::read(fixture("crf.crf")).unwrap();
+    let key = br#"format\":"#;
+    let place = bytes.windows(key.len()).position(|window| window == key).unwrap();
+    bytes[place + key.len()] = b'9';
+    assert_refused(ModelFile::from_bytes(&bytes), &["format 9", "upgrade"]);
+}
