@@ -1,0 +1,42 @@
+//! `crfkit._native`: arrays, errors and the interpreter lock. It holds no algorithm.
+//!
+//! The Python half hands over C-contiguous arrays of the exact element type, and settings as JSON.
+
+mod call;
+mod crf;
+mod depth;
+mod energy;
+mod files;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::crf::Crf;
+    #[pymodule_export]
+    use crate::depth::{Backbone, DepthModel, Pairs, refine_depth, render_scene, texture};
+    #[pymodule_export]
+    use crate::energy::{Energy, Smoothness};
+    #[pymodule_export]
+    use crate::files::{inspect, read_depth, read_photo, write_depth, write_point_cloud};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn run_command(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| crfkit_cli::run(arguments))
+    }
+
+    /// The library's default settings for the CRF, for depth and for refining.
+    #[pyfunction]
+    fn defaults() -> String {
+        let (crf, depth) = (crfkit::learn::LearnSettings::default(), crfkit::depth::DepthSettings::default());
+        let (refine, tolerance) =
+            (crfkit::refine::RefineSettings::default(), crfkit::Inference::default().tolerance);
+        serde_json::json!({"crf": crf, "depth": depth, "refine": refine, "tolerance": tolerance}).to_string()
+    }
+}

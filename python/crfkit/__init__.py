@@ -1,0 +1,44 @@
+"""Learn and solve conditional random fields: exact Laplacian inference, and depth from photos."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from . import _native
+from ._energy import LaplacianEnergy, Smoothness, Solution, minimize
+from ._files import inspect, read_depth, read_photo, write_depth, write_point_cloud
+from ._images import refine_depth, render_scene, texture_features
+
+if TYPE_CHECKING:
+    from ._crf import LaplacianCRF
+    from ._depth import DepthEstimator
+
+__version__ = _native.VERSION
+__all__ = [
+    "DepthEstimator",
+    "LaplacianCRF",
+    "LaplacianEnergy",
+    "Smoothness",
+    "Solution",
+    "inspect",
+    "minimize",
+    "read_depth",
+    "read_photo",
+    "refine_depth",
+    "render_scene",
+    "texture_features",
+    "write_depth",
+    "write_point_cloud",
+]
+
+# scikit-learn takes a second to import, which the command and the solvers should not pay.
+_ESTIMATORS = {"LaplacianCRF": "._crf", "DepthEstimator": "._depth"}
+
+
+def __getattr__(name: str) -> object:
+    if name in _ESTIMATORS:
+        return getattr(import_module(_ESTIMATORS[name], __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,47 @@
+"""Operations on images that need no training."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _convert, _native
+
+
+def refine_depth(
+    depth: ArrayLike,
+    guide: ArrayLike | None = None,
+    confidence: ArrayLike | None = None,
+    *,
+    smoothing: float = 1.0,
+    remove_outliers: bool = True,
+    threads: int | None = None,
+) -> NDArray[np.float32]:
+    """Denoises an (H, W) depth map, removes its outliers, and fills its holes. Any unit will do.
+
+    0, negative, NaN and infinite depths are missing. ``guide`` is a picture of the same view with any number
+    of channels; if it is larger than ``depth``, the result has its size. ``confidence`` weighs the depths
+    against each other. ``smoothing`` scales the denoising that the measured noise calls for.
+    """
+    return _native.refine_depth(
+        _convert.real("depth", depth, np.float32, 2),
+        None if guide is None else _convert.channels("guide", guide),
+        None if confidence is None else _convert.real("confidence", confidence, np.float32, 2),
+        _convert.settings({"smoothing": smoothing, "remove_outliers": remove_outliers}),
+        _convert.threads(threads),
+    )
+
+
+def texture_features(photo: ArrayLike, patch: int = 4) -> NDArray[np.float32]:
+    """Make3D's 102 texture features on square cells of ``patch`` pixels.
+
+    ``patch`` must be a multiple of 4 that divides the photo's height and width.
+    """
+    return _native.texture(_convert.photo("photo", photo).astype(np.float32) / np.float32(255), patch)
+
+
+def render_scene(
+    seed: int, shape: tuple[int, int] = (192, 256)
+) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+    """A photo of a rendered room and its exact depth in metres. The same seed gives the same room."""
+    if not all(1 <= length <= 8192 for length in shape):
+        raise ValueError(f"the shape is {shape}; each side must be from 1 to 8192")
+    return _native.render_scene(seed, shape)
