@@ -24,7 +24,7 @@ fn a_flat_photo_excites_only_the_three_mean_filters_at_every_scale() {
 fn a_ramp_excites_the_edge_filters_along_it_and_not_across() {
     let ramp = Array3::from_shape_fn((24, 24, 3), |(_, x, _)| x as f32 / 32.0);
     let features = texture(ramp.view(), 8).unwrap();
-    let roots = features.slice(s![1, 1, 17..34]);
+    let roots = features.slice(s![1, 1, 17..34]).to_vec();
     // Laws' edge mask gives the slope, and the oriented mask 5 · 6 / 20 times it.
     for (filter, expected) in [(1, 1.0 / 32.0), (3, 0.0), (2, 0.0), (11, 1.5 / 32.0), (14, 0.0)] {
         assert!((roots[filter] - expected).abs() < 1e-6, "filter {filter} gives {}", roots[filter]);
