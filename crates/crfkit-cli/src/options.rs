@@ -46,6 +46,21 @@ impl PhotoOptions {
 }
 
 #[derive(Args)]
+pub struct ReadingOptions {
+    #[command(flatten)]
+    photos: PhotoOptions,
+    /// Read PFM files as storing their top row first, as some editors write them
+    #[arg(long)]
+    pfm_top_down: bool,
+}
+
+impl ReadingOptions {
+    pub fn with_scale(&self, scale: Option<f64>) -> ReadOptions {
+        ReadOptions { scale, orientation: self.photos.orientation(), pfm_top_down: self.pfm_top_down }
+    }
+}
+
+#[derive(Args)]
 pub struct BackboneOptions {
     /// A folder with DINOv2's config.json and model.safetensors
     #[arg(long, value_name = "FOLDER")]
@@ -77,12 +92,12 @@ pub struct DataOptions {
     #[arg(long, value_name = "METRES", value_parser = positive)]
     cap: Option<f64>,
     #[command(flatten)]
-    photos: PhotoOptions,
+    reading: ReadingOptions,
 }
 
 impl DataOptions {
     pub fn open(&self, folder: &Path, split: Split) -> Result<(Files, Protocol)> {
-        let options = ReadOptions { scale: self.depth_scale, orientation: self.photos.orientation() };
+        let options = self.reading.with_scale(self.depth_scale);
         let files = Files::open(folder, split, self.preset.unwrap_or_default(), options)?;
         let preset = self.preset.unwrap_or(if files.set.layout() == Layout::Make3d {
             Preset::Make3d

@@ -161,6 +161,18 @@ fn refine_fills_holes_and_refuses_what_a_png_cannot_hold() {
 }
 
 #[test]
+fn a_pfm_written_from_the_top_down_is_read_on_request() {
+    let place = Place::with_model();
+    let expected = place.json("depth eval m.crf pairs")["rel"].clone();
+    let depth = read_depth(place.path("pairs/0.png"), Some(1000.0)).unwrap();
+    write_depth(place.path("pairs/0.pfm"), depth.slice(s![..;-1, ..]), None).unwrap();
+    fs::remove_file(place.path("pairs/0.png")).unwrap();
+    assert_eq!(place.json("depth eval m.crf pairs --pfm-top-down")["rel"], expected);
+    place.json("depth refine pairs/0.pfm -o 0.npy --pfm-top-down");
+    assert!((read_depth(place.path("0.npy"), None).unwrap() - depth).abs().mean().unwrap() < 0.02);
+}
+
+#[test]
 fn experiments_write_one_page_in_which_names_stay_text() {
     let place = Place::new();
     let name = if cfg!(windows) { "a&b" } else { "a&b<script>" };

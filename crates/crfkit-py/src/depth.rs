@@ -46,7 +46,7 @@ impl Pairs {
     fn open(folder: PathBuf, training: bool, preset: &str, scale: Option<f64>, exif: bool) -> PyResult<Self> {
         let (split, options) = (
             if training { Split::Train } else { Split::Test },
-            ReadOptions { scale, orientation: orientation(exif) },
+            ReadOptions { scale, orientation: orientation(exif), ..ReadOptions::default() },
         );
         Ok(Self(Box::new(
             Files::open(folder, split, preset.parse().map_err(raise)?, options).map_err(raise)?,

@@ -63,6 +63,8 @@ fn compare(count: u64, sharing: Sharing) -> Result<bool> {
     }
     let (objective, ours) = (program.solve(&Silent)?.1.objective, start.elapsed().as_secs_f64());
 
+    // At 1e-4 Clarabel stops at an infeasible point, whose objective lies below the optimum by more than that.
+    let settings = LearnSettings { tolerance: 1e-6, ..settings };
     let start = Instant::now();
     print!("{:8}{count:7}{ours:10.3}", sharing.name());
     match learn::solve_as_printed(&examples, &cuts, &settings, &Until(start + Duration::from_secs(60))) {

@@ -7,7 +7,7 @@ use crfkit::{Monitor, Result};
 
 use super::Report;
 use super::output::{DepthFileOptions, protect_inputs};
-use crate::options::PhotoOptions;
+use crate::options::ReadingOptions;
 
 /// Denoise measured depth, remove outliers, fill holes, complete samples or upsample
 #[derive(Args)]
@@ -36,7 +36,7 @@ pub struct Refine {
     #[command(flatten)]
     files: DepthFileOptions,
     #[command(flatten)]
-    reading: PhotoOptions,
+    reading: ReadingOptions,
 }
 
 impl Refine {
@@ -50,11 +50,15 @@ impl Refine {
             return Err(crfkit::Error::invalid("the preview needs a file of its own"));
         }
         outputs().try_for_each(check_writable)?;
-        let depth = read_depth(&self.depth, Some(self.files.depth_scale))?;
-        let photo =
-            self.guide.as_ref().map(|path| read_photo(path, self.reading.orientation())).transpose()?;
+        let options = self.reading.with_scale(Some(self.files.depth_scale));
+        let depth = options.upright(&self.depth, read_depth(&self.depth, options.scale)?);
+        let photo = self.guide.as_ref().map(|path| read_photo(path, options.orientation)).transpose()?;
         let guide = photo.as_ref().map(|photo| photo.mapv(f32::from));
-        let confidence = self.confidence.as_ref().map(read_values).transpose()?;
+        let confidence = self
+            .confidence
+            .as_ref()
+            .map(|path| read_values(path).map(|map| options.upright(path, map)))
+            .transpose()?;
         let settings = RefineSettings { smoothing: self.smoothing, remove_outliers: !self.keep_outliers };
         let refined = refine_depth(
             depth.view(),

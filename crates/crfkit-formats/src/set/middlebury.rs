@@ -54,7 +54,7 @@ pub(super) fn read_depth(disparity: &Path, calibration: &Path) -> Result<Array2<
     let disparity = read_values(disparity)?;
     decode_file(calibration, |bytes| {
         let text = str::from_utf8(bytes).map_err(|_| Fault::unsuitable("save this file as UTF-8 text"))?;
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let required = |key: &str| {
             setting(text, key)?.ok_or_else(|| {
                 Fault::unsuitable(format!("there is no line `{key}=...`; use the scene's own calib.txt"))

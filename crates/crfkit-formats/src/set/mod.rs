@@ -38,6 +38,19 @@ pub struct ReadOptions {
     pub scale: Option<f64>,
     /// What to do with the EXIF orientation of photos. Depth maps and features are never turned.
     pub orientation: Orientation,
+    /// Whether PFM files store their top row first, as some editors write them against the format.
+    pub pfm_top_down: bool,
+}
+
+impl ReadOptions {
+    /// A map that was read from `path`, the right way up.
+    pub fn upright(&self, path: &Path, map: Array2<f32>) -> Array2<f32> {
+        if self.pfm_top_down && extension(path) == "pfm" {
+            map.slice(ndarray::s![..;-1, ..]).as_standard_layout().into_owned()
+        } else {
+            map
+        }
+    }
 }
 
 /// A photo and what is known about it. The arrays cover the same view but may differ in resolution.
@@ -162,7 +175,7 @@ impl DepthSet {
         {
             check_view(&features_path, (height, width))?;
         }
-        Ok(Pair { photo, depth, features })
+        Ok(Pair { photo, depth: options.upright(depth_path, depth), features })
     }
 }
 

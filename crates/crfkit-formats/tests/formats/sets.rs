@@ -9,7 +9,8 @@ use tempfile::TempDir;
 
 use crate::{NAN, assert_invalid, fixture, same, scratch};
 
-const OPTIONS: ReadOptions = ReadOptions { scale: Some(1000.0), orientation: Orientation::Exif };
+const OPTIONS: ReadOptions =
+    ReadOptions { scale: Some(1000.0), orientation: Orientation::Exif, pfm_top_down: false };
 
 /// A folder of photos and depth maps, all 3 wide and 2 high. The nth depth map is n metres deep.
 fn folder_of(photos: &[&str], depths: &[&str]) -> TempDir {
@@ -122,7 +123,7 @@ fn a_depth_map_must_cover_its_photo() {
     fs::copy(fixture("turned.jpg"), folder.path().join("a.jpg")).unwrap();
     let read = |size, orientation| {
         write_depth(folder.path().join("a.npy"), Array2::ones(size).view(), None).unwrap();
-        let pair = DepthSet::open(&folder)?.read(0, &ReadOptions { scale: None, orientation });
+        let pair = DepthSet::open(&folder)?.read(0, &ReadOptions { scale: None, orientation, ..OPTIONS });
         pair.map(|pair| (pair.photo.dim(), pair.depth.dim()))
     };
     assert_eq!(read((101, 50), Orientation::Exif).unwrap(), ((32, 16, 3), (101, 50)));
