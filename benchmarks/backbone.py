@@ -53,7 +53,7 @@ class Peer:
     def embed(self, pixels: Floats, layers: list[int]) -> Floats:
         batch = ((torch.from_numpy(pixels) - MEAN) / DEVIATION).permute(2, 0, 1)[None]
         states = self.model(pixel_values=batch, output_hidden_states=True).hidden_states
-        return torch.cat([self.model.layernorm(states[layer][0]) for layer in layers], dim=1).numpy()
+        return np.asarray(torch.cat([self.model.layernorm(states[layer][0]) for layer in layers], dim=1))
 
     def run(self, pixels: Floats, layers: list[int], threads: int, runs: int) -> Outcome:
         torch.set_num_threads(threads)
@@ -93,7 +93,7 @@ def picture(grid: tuple[int, int], patch: int) -> Floats:
         torch.rand(1, 3, 6, 8, generator=generator), size, mode="bilinear"
     )
     pixels = 0.9 * smooth[0].permute(1, 2, 0) + 0.1 * torch.rand(*size, 3, generator=generator)
-    return pixels.contiguous().numpy()
+    return np.asarray(pixels.contiguous())
 
 
 def main() -> int:

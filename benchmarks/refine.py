@@ -7,15 +7,16 @@ scikit-image and pillow.
 import argparse
 import importlib
 import statistics
-import sys
 import timeit
 from functools import partial
 from pathlib import Path
 from types import ModuleType
 
-import crfkit
 import numpy as np
 from PIL import Image
+from shared_folder import parse_arguments
+
+import crfkit
 
 NYU_INPUTS = {
     "clean": "500 exact samples",
@@ -77,13 +78,7 @@ def time_frames(bench: ModuleType, data: Path) -> None:
 
 def main() -> None:
     """Run the three tables."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shared", nargs="?", type=Path, default=Path("../shared"), help="the shared folder")
-    shared: Path = parser.parse_args().shared
-    if not (shared / "bench/refine.py").is_file():
-        parser.error(f"{shared} has no bench/refine.py; name the shared folder")
-    sys.dont_write_bytecode = True
-    sys.path.insert(0, str(shared / "bench"))
+    shared: Path = parse_arguments(argparse.ArgumentParser(description=__doc__)).shared
     nyu, data = importlib.import_module("refine"), shared / "data/depth"
     score_nyu(nyu, data)
     score_motorcycle(importlib.import_module("depth"))
