@@ -37,11 +37,13 @@ pub(super) fn upsample(labels: &Array2<f32>, colours: &Array3<f32>, guide: &Arra
                 for ((result, colour), &(left, across)) in result.iter_mut().zip(guide).zip(&across) {
                     if left != loaded {
                         loaded = left;
+                        let [red, green, blue, label] = &mut cells;
                         for cell in 0..16 {
                             let row = (top + cell as isize / 4).clamp(0, rows as isize - 1) as usize;
                             let column = (left + cell as isize % 4).clamp(0, columns as isize - 1) as usize;
-                            (0..3).for_each(|channel| cells[channel][cell] = colours[[row, column, channel]]);
-                            cells[3][cell] = labels[[row, column]];
+                            [red[cell], green[cell], blue[cell]] =
+                                [0, 1, 2].map(|channel| colours[[row, column, channel]]);
+                            label[cell] = labels[[row, column]];
                         }
                     }
                     let (mut weights, mut values) = ([0f32; 16], [0f32; 16]);
