@@ -136,6 +136,17 @@ fn an_interrupted_first_order_run_keeps_a_true_bound() {
 }
 
 #[test]
+fn auto_meets_a_loose_tolerance_by_the_first_order_method() {
+    let energy =
+        LaplacianEnergy::new(Random::new(4).scene(12, 16), None, bending(&[12, 16], 0.5, 1.0)).unwrap();
+    let optimum = solve(&energy, Inference::default());
+    let rough = solve(&energy, Inference { tolerance: 1e-3, ..Inference::default() });
+    assert_eq!((optimum.solver, rough.solver), ("lp", "first-order"));
+    assert!(rough.lower_bound <= optimum.energy);
+    assert_close(rough.energy, optimum.energy, 1e-3);
+}
+
+#[test]
 fn first_order_solves_empty_and_costless_energies() {
     for (shape, target) in [(&[0, 4][..], vec![]), (&[1, 1], vec![2.5]), (&[4], vec![1.0, 2.0, 3.0, 4.0])] {
         let energy = LaplacianEnergy::new(target.clone(), None, bending(shape, 0.0, 1.0)).unwrap();

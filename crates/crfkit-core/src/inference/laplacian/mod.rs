@@ -17,12 +17,14 @@ use crate::{LaplacianEnergy, Monitor, Result, ensure, named_enum};
 
 /// [`Solver::Auto`] gives filter energies of at most this many nodes to the linear program.
 const MAX_AUTO_PROGRAM: usize = 2048;
+/// A tolerance this loose asks for speed, and the first-order method meets it sooner at any size.
+const LOOSE_TOLERANCE: f64 = 1e-3;
 
 named_enum! {
     /// A method of minimising a Laplacian energy.
     pub enum Solver as "solver" {
-        /// Nested cuts on grids and graphs. For filters, the linear program up to 2048 nodes and the
-        /// first-order method beyond.
+        /// Nested cuts on grids and graphs. For filters, the linear program up to 2048 nodes if the tolerance
+        /// is below 1e-3, and otherwise the first-order method.
         #[default]
         Auto = "auto",
         /// Nested minimum cuts: exact and fast, for grids and graphs.
@@ -83,8 +85,8 @@ impl Inference {
             "tolerance is {tolerance}; it must be at least 0 and below 1"
         );
         let has_filters = matches!(energy.smoothness().terms, Terms::Filters(_));
-        let is_small = energy.target().len() <= MAX_AUTO_PROGRAM;
-        let solve = |energy: &LaplacianEnergy| match (self.solver, has_filters, is_small) {
+        let suits_program = energy.target().len() <= MAX_AUTO_PROGRAM && tolerance < LOOSE_TOLERANCE;
+        let solve = |energy: &LaplacianEnergy| match (self.solver, has_filters, suits_program) {
             (Solver::Cuts, ..) | (Solver::Auto, false, _) => nested_cuts::solve(energy, &deadline),
             (Solver::LinearProgram, ..) | (Solver::Auto, true, true) => {
                 linear_program::solve(energy, &deadline)
