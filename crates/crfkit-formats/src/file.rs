@@ -96,7 +96,7 @@ pub(crate) fn extension(path: &Path) -> String {
     name_without_gzip(path).extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// The file's name up to its [`extension`].
-pub(crate) fn stem(path: &Path) -> &OsStr {
+/// The file's name without its extension and any further `.gz`.
+pub fn stem(path: &Path) -> &OsStr {
     name_without_gzip(path).file_stem().unwrap_or_default()
 }

@@ -33,7 +33,7 @@ mod set;
 pub use depth::{is_measured, read_depth, read_values, write_depth};
 pub use error::{Error, Result};
 pub use features::{features_path, read_features};
-pub use file::{check_writable, read_file, write_file};
+pub use file::{check_writable, read_file, stem, write_file};
 pub use limits::{MAX_BYTES, MAX_PIXELS};
 pub use photo::{Orientation, encode_png, read_photo, write_photo};
 pub use ply::{Intrinsics, write_point_cloud};

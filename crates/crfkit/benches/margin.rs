@@ -43,7 +43,7 @@ fn cuts(examples: &[Example], settings: &LearnSettings) -> Result<Vec<Vec<Cut>>>
             &Silent,
         )?;
         for (example, cuts) in examples.iter().zip(&mut cuts) {
-            let labels = settings.inference().minimize(&model.energy(example.input())?, &Silent)?.labels;
+            let labels = model.predict(example.input(), settings.inference(), &Silent)?;
             cuts.push(Cut { labels, risk: 1.0 });
         }
     }

@@ -52,11 +52,7 @@ impl LaplacianCrf {
 
     /// The most probable labelling of each input, in row-major order.
     pub fn predict(&self, inputs: &[Input], monitor: &dyn Monitor) -> Result<Vec<Vec<f64>>> {
-        let predict = |input| {
-            let labels =
-                self.about.settings.inference().minimize(&self.weights.energy(input)?, monitor)?.labels;
-            monitor.check().map(|()| labels)
-        };
+        let predict = |input| self.weights.predict(input, self.about.settings.inference(), monitor);
         let predictions = inputs
             .par_iter()
             .enumerate()

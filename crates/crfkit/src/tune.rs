@@ -37,12 +37,12 @@ pub(crate) fn choose(
             coefficients: model.coefficients.clone(),
         };
         let of = |example: &Example| -> Result<f64> {
+            monitor.check()?;
             let labels = if smoothing > 0.0 {
-                learning.inference().minimize(&model.energy(example.input())?, monitor)?.labels
+                model.predict(example.input(), learning.inference(), monitor)?
             } else {
                 model.unaries(example.input())?
             };
-            monitor.check()?;
             Ok(absolute_error(&labels, example))
         };
         Ok(validation.par_iter().map(of).collect::<Result<Vec<f64>>>()?.iter().sum())

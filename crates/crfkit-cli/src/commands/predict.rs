@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use clap::Args;
 use crfkit::depth::DepthModel;
-use crfkit::formats::{colorize, features_path, read_features, read_photo, write_photo};
+use crfkit::formats::{colorize, features_path, read_features, read_photo, stem, write_photo};
 use crfkit::{Error, Monitor, Progress, Result, Saved};
 use rayon::prelude::*;
 
@@ -45,14 +45,10 @@ impl Predict {
     fn destinations(&self) -> Result<Vec<Vec<PathBuf>>> {
         let mut writers = HashMap::new();
         let destination = |photo: &PathBuf| {
-            let is_gzip = photo.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
-            let name = if is_gzip { photo.with_extension("") } else { photo.clone() };
             let extensions =
                 [&self.format, "preview.png"].into_iter().take(if self.no_preview { 1 } else { 2 });
             let paths: Vec<PathBuf> = extensions
-                .map(|extension| {
-                    self.output.join(name.file_stem().unwrap_or_default()).with_added_extension(extension)
-                })
+                .map(|extension| self.output.join(stem(photo)).with_added_extension(extension))
                 .collect();
             let beside = photo.with_file_name(paths[0].file_name().unwrap_or_default()).canonicalize();
             if beside.is_ok_and(|beside| paths[0].canonicalize().is_ok_and(|path| path == beside)) {

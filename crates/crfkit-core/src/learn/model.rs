@@ -4,7 +4,9 @@ use ndarray::{Array2, Axis};
 
 use super::design::row_dot;
 use crate::energy::{Grid, MAX_MAGNITUDE, Terms};
-use crate::{Error, LaplacianEnergy, Result, Smoothness, SparseMatrix, ensure, vectorized};
+use crate::{
+    Error, Inference, LaplacianEnergy, Monitor, Result, Smoothness, SparseMatrix, ensure, vectorized,
+};
 
 /// What a model sees of one image or graph.
 #[derive(Clone, Debug)]
@@ -225,5 +227,11 @@ impl Model {
         let (terms, scales) = (input.terms().len(), self.edge_scales.len());
         ensure!(terms == scales, "the input has {terms} smoothness terms, but the model has {scales}");
         LaplacianEnergy::new(self.unaries(input)?, None, input.combined(&self.edge_scales))
+    }
+
+    /// The minimiser of [`Model::energy`]. A cancelled solve is an error.
+    pub fn predict(&self, input: &Input, inference: Inference, monitor: &dyn Monitor) -> Result<Vec<f64>> {
+        let labels = inference.minimize(&self.energy(input)?, monitor)?.labels;
+        monitor.check().map(|()| labels)
     }
 }

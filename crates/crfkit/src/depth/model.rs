@@ -165,10 +165,8 @@ impl Predictor<'_> {
         if !self.inference {
             return Ok(self.model.weights.unaries(input)?);
         }
-        let energy = self.model.smoothed_weights().energy(input)?;
-        let labels = self.model.about.settings.learning().inference().minimize(&energy, monitor)?.labels;
-        monitor.check()?;
-        Ok(labels)
+        let inference = self.model.about.settings.learning().inference();
+        Ok(self.model.smoothed_weights().predict(input, inference, monitor)?)
     }
 
     /// The depth at each pixel of `guide`, from the label of each cell.

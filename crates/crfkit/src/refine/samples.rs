@@ -1,6 +1,7 @@
 //! The valid measurements of a depth map.
 
 use crfkit_core::{Result, ensure};
+use crfkit_formats::is_measured;
 use ndarray::ArrayView2;
 
 use super::statistics::quantile;
@@ -30,7 +31,7 @@ impl Samples {
             ensure!(found == shape, "confidence has shape {found:?}, but it needs that of depth, {shape:?}");
         }
         let (mut x, mut y, mut pixel, mut depths, mut weights) = (vec![], vec![], vec![], vec![], vec![]);
-        for ((row, column), &z) in depth.indexed_iter().filter(|(_, z)| **z > 0.0 && z.is_finite()) {
+        for ((row, column), &z) in depth.indexed_iter().filter(|(_, z)| is_measured(**z)) {
             let weight = confidence.map_or(1.0, |confidence| confidence[[row, column]]);
             ensure!(
                 weight.is_nan() || (0.0..f32::INFINITY).contains(&weight),

@@ -28,7 +28,7 @@ pub(super) fn solve(energy: &LaplacianEnergy, deadline: &Deadline<'_>) -> Result
     let rows: Vec<usize> = (0..filters.num_rows()).filter(|&row| norm(row) > 0.0).collect();
     let response = |row: usize| filters.row_dot(row, &labels) / norm(row);
     let label_unit = rows.iter().map(|&row| response(row).abs()).sum::<f64>() / rows.len() as f64;
-    let mut duals = vec![0.0; rows.len()];
+    let mut duals = vec![0.0; filters.num_rows()];
     if label_unit > 0.0 {
         let mean_norm = rows.iter().map(|&row| norm(row)).sum::<f64>() / rows.len() as f64;
         let cost_unit = mean_norm.min(confidence.iter().sum::<f64>() / nodes as f64);
@@ -44,12 +44,10 @@ pub(super) fn solve(energy: &LaplacianEnergy, deadline: &Deadline<'_>) -> Result
         }
         let iterate = program.solve(1e-11, deadline)?;
         labels.iter_mut().zip(&iterate.variables).for_each(|(label, offset)| *label += offset * label_unit);
-        for ((z, &row), pair) in duals.iter_mut().zip(&rows).zip(iterate.multipliers.chunks_exact(2)) {
-            *z = ((pair[0] - pair[1]) * cost_unit / norm(row)).clamp(-1.0, 1.0);
+        for (&row, pair) in rows.iter().zip(iterate.multipliers.chunks_exact(2)) {
+            duals[row] = ((pair[0] - pair[1]) * cost_unit / norm(row)).clamp(-1.0, 1.0);
         }
     }
     let unproved = if deadline.is_cancelled() { deadline.status() } else { Status::Converged };
-    let mut all_duals = vec![0.0; filters.num_rows()];
-    rows.iter().zip(duals).for_each(|(&row, z)| all_duals[row] = z);
-    FilterBound::new(energy, &filters).candidate(labels, all_duals).certify(energy, "lp", unproved)
+    FilterBound::new(energy, &filters).candidate(labels, duals).certify(energy, "lp", unproved)
 }

@@ -41,6 +41,9 @@ pub(super) fn choose_stiffness(
     examples: &[Example],
     monitor: &dyn Monitor,
 ) -> Result<Option<f64>> {
+    if model.energy(examples[0].input())?.smoothness().grid_weights().is_none() {
+        return Ok(None);
+    }
     let error = |stiffness: f64| {
         let of = |example: &Example| {
             monitor.check()?;
@@ -51,9 +54,7 @@ pub(super) fn choose_stiffness(
             examples.par_iter().step_by(examples.len().div_ceil(64)).map(of).collect::<Result<Vec<f64>>>()?;
         Ok((errors.iter().sum(), ()))
     };
-    let is_grid = model.energy(examples[0].input())?.smoothness().grid_weights().is_some();
-    let stiffness = tune::descend(&[0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0], error)?.0;
-    Ok(is_grid.then_some(stiffness))
+    Ok(Some(tune::descend(&[0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0], error)?.0))
 }
 
 #[cfg(test)]
