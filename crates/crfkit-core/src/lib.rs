@@ -8,7 +8,8 @@ mod error;
 pub mod flow;
 pub mod inference;
 pub mod learn;
-mod memory;
+#[doc(hidden)]
+pub mod memory;
 mod monitor;
 mod named;
 mod numeric;
@@ -19,4 +20,6 @@ pub use error::{Error, Result};
 pub use inference::Solution;
 pub use inference::laplacian::{Certified, Inference, Reweighting, Solver};
 pub use monitor::{Monitor, Progress, Silent, Status};
+#[doc(hidden)]
+pub use numeric::minima;
 pub use numeric::{SparseMatrix, vectorized, within};

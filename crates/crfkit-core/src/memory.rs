@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::{Error, Result};
 
 /// An empty vector with room for `len` items, or an error if the system has no such room.
-pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
+pub fn reserve<T>(len: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
     items.try_reserve_exact(len).map_err(|_| {
         let gigabytes = len as f64 * size_of::<T>() as f64 / 1e9;
@@ -18,7 +18,7 @@ pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
 }
 
 /// `len` copies of `value`.
-pub(crate) fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>> {
+pub fn filled<T: Clone>(len: usize, value: T) -> Result<Vec<T>> {
     let mut items = reserve(len)?;
     items.resize(len, value);
     Ok(items)

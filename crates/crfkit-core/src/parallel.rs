@@ -29,12 +29,12 @@ pub(crate) fn blocks<T: Send>(len: usize, work: impl Fn(Range<usize>) -> T + Syn
 }
 
 /// The sum of `work` over consecutive blocks of `0..len`.
-pub(crate) fn sum(len: usize, work: impl Fn(Range<usize>) -> f64 + Sync + Send) -> f64 {
+pub fn sum(len: usize, work: impl Fn(Range<usize>) -> f64 + Sync + Send) -> f64 {
     blocks(len, work).into_iter().fold(0.0, |total, part| total + part)
 }
 
 /// Calls `work` on consecutive parts of `items`, of `size` items each, with the index at which each starts.
-pub(crate) fn fill<T: Send>(items: &mut [T], size: usize, work: impl Fn(usize, &mut [T]) + Sync + Send) {
+pub fn fill<T: Send>(items: &mut [T], size: usize, work: impl Fn(usize, &mut [T]) + Sync + Send) {
     if items.len() <= size {
         return work(0, items);
     }

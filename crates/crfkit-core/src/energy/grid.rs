@@ -5,6 +5,7 @@ use std::ops::Range;
 use ndarray::{ArrayViewD, ArrayViewMut, ArrayViewMutD, Axis, Dimension, IxDyn, Slice};
 use serde::{Deserialize, Serialize};
 
+use super::Neighbourhood;
 use crate::flow::check_size;
 use crate::{Result, ensure, memory};
 
@@ -17,6 +18,27 @@ pub enum GridWeights<'a> {
     /// an image. Diagonals, where a grid has them, follow as two arrays of `(H-1, W-1)`: down to the right, then
     /// down to the left. An array with no axes stands for one weight along its whole direction.
     PerAxis(Vec<ArrayViewD<'a, f64>>),
+}
+
+/// The edges of a grid, in the order of [`DiscreteEnergy::edges`](super::DiscreteEnergy::edges).
+#[derive(Clone, Debug)]
+pub struct GridEdges {
+    /// The two nodes of each edge.
+    pub ends: Vec<[u32; 2]>,
+    /// The shape of each array of [`GridWeights::PerAxis`]. The edges follow these arrays in row-major order.
+    pub extents: Vec<Vec<usize>>,
+}
+
+impl GridEdges {
+    /// Lists the edges of a grid of any dimension.
+    pub fn new(shape: &[usize], neighbourhood: Neighbourhood) -> Result<Self> {
+        let diagonals = neighbourhood == Neighbourhood::Diagonals;
+        let grid = Grid::new(shape, diagonals, GridWeights::Uniform(0.0), |_| true, "")?;
+        Ok(Self {
+            ends: grid.slots().into_iter().map(|slot| grid.ends(slot)).collect(),
+            extents: (0..shape.len() + 2 * usize::from(diagonals)).map(|d| grid.extent(d)).collect(),
+        })
+    }
 }
 
 /// A *direction* is an axis or, counted after the axes, one of the two diagonals of an image.
@@ -39,6 +61,11 @@ impl Grid {
         is_weight: impl Fn(f64) -> bool,
         rule: &str,
     ) -> Result<Self> {
+        let axes = shape.len();
+        ensure!(
+            !diagonals || axes == 2,
+            "diagonal neighbours need a grid of 2 axes, but this one has {axes}"
+        );
         let mut grid = Self { shape: shape.to_vec(), diagonals, strides: Vec::new(), weights: Vec::new() };
         let nodes = shape.iter().fold(1usize, |nodes, &length| nodes.saturating_mul(length));
         check_size(nodes, 0)?;

@@ -7,7 +7,7 @@ mod smoothness;
 
 pub use discrete::{DiscreteEnergy, MAX_ARITY, MAX_COSTS, Neighbourhood, Pairwise, SharedCosts};
 pub(crate) use grid::Grid;
-pub use grid::GridWeights;
+pub use grid::{GridEdges, GridWeights};
 pub use laplacian::LaplacianEnergy;
 pub use smoothness::Smoothness;
 pub(crate) use smoothness::{Terms, edge_cost};

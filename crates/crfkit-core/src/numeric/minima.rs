@@ -5,17 +5,17 @@
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 /// The numbers in the widest vector register.
-pub(crate) const LANES: usize = 8;
+pub const LANES: usize = 8;
 
 /// The smaller of two costs in one instruction; `least` if `candidate` is NaN.
 #[inline(always)]
-pub(crate) fn lesser(least: f64, candidate: f64) -> f64 {
+pub fn lesser(least: f64, candidate: f64) -> f64 {
     if candidate < least { candidate } else { least }
 }
 
 /// The least `combine(a[i], b[i])`.
 #[inline(always)]
-pub(crate) fn least_of(a: &[f64], b: &[f64], combine: impl Fn(f64, f64) -> f64) -> f64 {
+pub fn least_of(a: &[f64], b: &[f64], combine: impl Fn(f64, f64) -> f64) -> f64 {
     let b = &b[..a.len()];
     let Some(last) = a.len().checked_sub(LANES) else {
         return a.iter().zip(b).fold(f64::INFINITY, |least, (&a, &b)| lesser(least, combine(a, b)));
@@ -30,21 +30,22 @@ pub(crate) fn least_of(a: &[f64], b: &[f64], combine: impl Fn(f64, f64) -> f64) 
     lesser(lesser(half[0], half[2]), lesser(half[1], half[3]))
 }
 
+/// The least cost; infinite if there is none.
 #[inline(always)]
-pub(crate) fn least(costs: &[f64]) -> f64 {
+pub fn least(costs: &[f64]) -> f64 {
     least_of(costs, costs, |cost, _| cost)
 }
 
 /// The first position of the least cost.
 #[inline(always)]
-pub(crate) fn cheapest(costs: &[f64]) -> u32 {
+pub fn cheapest(costs: &[f64]) -> u32 {
     let least = least(costs);
     costs.iter().position(|&cost| cost == least).unwrap_or(0) as u32
 }
 
 /// Subtracts the least cost from all, unless it is infinite, and returns it.
 #[inline(always)]
-pub(crate) fn normalize(costs: &mut [f64]) -> f64 {
+pub fn normalize(costs: &mut [f64]) -> f64 {
     let least = least(costs);
     if least < f64::INFINITY {
         costs.iter_mut().for_each(|cost| *cost -= least);
@@ -55,7 +56,7 @@ pub(crate) fn normalize(costs: &mut [f64]) -> f64 {
 /// Replaces costs by `exp((least − cost) / temperature)`, and returns the least cost and the sum. If all are
 /// infinite, all become 1.
 #[inline(always)]
-pub(crate) fn exponentiate(costs: &mut [f64], temperature: f64) -> (f64, f64) {
+pub fn exponentiate(costs: &mut [f64], temperature: f64) -> (f64, f64) {
     let (least, coldness) = (least(costs), temperature.recip());
     if least == f64::INFINITY {
         costs.fill(1.0);
@@ -71,25 +72,25 @@ pub(crate) fn exponentiate(costs: &mut [f64], temperature: f64) -> (f64, f64) {
 
 /// The soft minimum, for a positive temperature. It overwrites `costs`.
 #[inline(always)]
-pub(crate) fn soft_least(costs: &mut [f64], temperature: f64) -> f64 {
+pub fn soft_least(costs: &mut [f64], temperature: f64) -> f64 {
     let (least, sum) = exponentiate(costs, temperature);
     least - temperature * sum.ln()
 }
 
 /// Turns costs into probabilities proportional to `exp(−cost / temperature)`.
 #[inline(always)]
-pub(crate) fn to_probabilities(costs: &mut [f64], temperature: f64) {
+pub fn to_probabilities(costs: &mut [f64], temperature: f64) {
     let (_, sum) = exponentiate(costs, temperature);
     costs.iter_mut().for_each(|weight| *weight /= sum);
 }
 
 /// `−Σ p ln p`.
-pub(crate) fn entropy(probabilities: &[f64]) -> f64 {
+pub fn entropy(probabilities: &[f64]) -> f64 {
     probabilities.iter().filter(|&&p| p > 0.0).map(|p| -p * p.ln()).sum()
 }
 
 /// The median of those values that are positive and finite.
-pub(crate) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     let mut values: Vec<f64> = values.filter(|&value| value > 0.0 && value.is_finite()).collect();
     let middle = values.len().checked_sub(1)? / 2;
     Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
@@ -100,7 +101,7 @@ const ROUNDER: f64 = (3u64 << 51) as f64;
 
 /// `eˣ` for `x ≤ 0`, without a branch, to a relative error of `(2 + |x|) · 2e-16`. NaN gives 0.
 #[inline(always)]
-pub(crate) fn exp(x: f64) -> f64 {
+pub fn exp(x: f64) -> f64 {
     let rounded = x * LOG2_E + ROUNDER;
     let rest = x - (rounded - ROUNDER) * LN_2;
     let mut factorial = 479_001_600.0;
@@ -115,7 +116,7 @@ pub(crate) fn exp(x: f64) -> f64 {
 
 /// The natural logarithm of a finite `x ≥ 1`, without a branch.
 #[inline(always)]
-pub(crate) fn ln(x: f64) -> f64 {
+pub fn ln(x: f64) -> f64 {
     let exponent = x.to_bits().wrapping_sub(FRAC_1_SQRT_2.to_bits()) >> 52;
     let mantissa = f64::from_bits(x.to_bits().wrapping_sub(exponent << 52));
     let ratio = (mantissa - 1.0) / (mantissa + 1.0);

@@ -2,7 +2,7 @@
 
 pub(crate) mod conic;
 pub(crate) mod diagonals;
-pub(crate) mod minima;
+pub mod minima;
 mod simd;
 mod sparse;
 

@@ -153,11 +153,7 @@ impl DiscreteEnergy {
         neighbourhood: Neighbourhood,
     ) -> Result<Self> {
         let mut energy = Self::independent(unary)?;
-        let (diagonals, axes) = (neighbourhood == Neighbourhood::Diagonals, energy.shape.len());
-        ensure!(
-            !diagonals || axes == 2,
-            "diagonal neighbours need a grid of 2 axes, but this one has {axes}"
-        );
+        let diagonals = neighbourhood == Neighbourhood::Diagonals;
         if let Pairwise::Tables(_) = pairwise {
             let grid = Grid::new(&energy.shape, diagonals, weights, is_cost, WEIGHT_RULE)?;
             let (edges, weights): (Vec<_>, Vec<_>) =

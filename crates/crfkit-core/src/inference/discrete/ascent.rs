@@ -116,7 +116,7 @@ pub(super) fn mplp(run: &mut Run<'_>) -> Result<Status> {
 /// Messages at a positive temperature, with the marginals that they imply.
 pub(super) struct Smoothed<'a> {
     graph: &'a FactorGraph<'a>,
-    dual: Dual<'a>,
+    pub dual: Dual<'a>,
     pub marginals: Vec<f64>,
     beliefs: Vec<f64>,
     /// Sweeps that may still be made.
@@ -124,9 +124,8 @@ pub(super) struct Smoothed<'a> {
 }
 
 impl<'a> Smoothed<'a> {
-    pub fn new(run: &Run<'a>, sweeps: usize) -> Result<Self> {
-        let (graph, zeros) = (run.graph, vec![0.0; run.graph.energy.unary.len()]);
-        let sweeps = run.iterations(sweeps).end;
+    pub fn new(graph: &'a FactorGraph<'a>, sweeps: usize) -> Result<Self> {
+        let zeros = vec![0.0; graph.energy.unary.len()];
         Ok(Self { graph, dual: Dual::new(graph)?, marginals: zeros.clone(), beliefs: zeros, sweeps })
     }
 
@@ -163,7 +162,7 @@ pub(super) fn mean_change(graph: &FactorGraph<'_>, a: &[f64], b: &[f64]) -> f64 
 }
 
 pub(super) fn smoothed(run: &mut Run<'_>) -> Result<Status> {
-    let (graph, mut smoothed) = (run.graph, Smoothed::new(run, 10 * MAX_ITERATIONS)?);
+    let (graph, mut smoothed) = (run.graph, Smoothed::new(run.graph, run.iterations(10 * MAX_ITERATIONS).end)?);
     // Smoothing moves the LP's value by at most the temperature times this.
     let entropy: f64 = graph.terms().map(|term| (term.size() as f64).ln()).sum();
     let mut temperature = 0.2 * graph.typical_range();

@@ -27,12 +27,14 @@ mod lpqp;
 mod moves;
 mod qp;
 mod qpbo;
+mod relaxed;
 mod run;
 mod search;
 
 pub use exact::n_best;
 pub use fusion::fuse;
 pub use graph_cut::{Cut, graph_cut};
+pub use relaxed::{Relaxation, Relaxed};
 use run::Run;
 pub use run::Step;
 

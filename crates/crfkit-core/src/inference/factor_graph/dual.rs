@@ -34,7 +34,7 @@ pub(crate) struct Dual<'a> {
     graph: &'a FactorGraph<'a>,
     /// Where each port's vector starts, in the order of the factors' scopes.
     starts: Vec<usize>,
-    values: Vec<f64>,
+    pub values: Vec<f64>,
     /// Whether the two ports of an edge share their memory.
     compact: bool,
 }
