@@ -11,20 +11,30 @@ from ._images import Match, refine_depth, render_scene, stereo, texture_features
 from ._inference import Cut, Marginals, Solution, fuse, graph_cut, marginals, minimize, n_best
 
 if TYPE_CHECKING:
+    from ._classifiers import Classifier, MultiLabelCRF
     from ._crf import LaplacianCRF
+    from ._custom import BoxLocalizer, StructuredEstimator
     from ._depth import DepthEstimator
+    from ._graphs import ChainCRF, GraphCRF, GridCRF
 
 __version__ = _native.VERSION
 __all__ = [
+    "BoxLocalizer",
+    "ChainCRF",
+    "Classifier",
     "Cut",
     "DepthEstimator",
     "DiscreteEnergy",
+    "GraphCRF",
+    "GridCRF",
     "LaplacianCRF",
     "LaplacianEnergy",
     "Marginals",
     "Match",
+    "MultiLabelCRF",
     "Smoothness",
     "Solution",
+    "StructuredEstimator",
     "fuse",
     "graph_cut",
     "inspect",
@@ -44,7 +54,17 @@ __all__ = [
 ]
 
 # scikit-learn takes a second to import, which the command and the solvers should not pay.
-_ESTIMATORS = {"LaplacianCRF": "._crf", "DepthEstimator": "._depth"}
+_ESTIMATORS = {
+    "BoxLocalizer": "._custom",
+    "ChainCRF": "._graphs",
+    "Classifier": "._classifiers",
+    "DepthEstimator": "._depth",
+    "GraphCRF": "._graphs",
+    "GridCRF": "._graphs",
+    "LaplacianCRF": "._crf",
+    "MultiLabelCRF": "._classifiers",
+    "StructuredEstimator": "._custom",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 Path = str | os.PathLike[str]
 GridWeights = ArrayLike | Sequence[ArrayLike]
+Matrix = NDArray[Any] | tuple[int, NDArray[np.uint32], NDArray[np.uint32], NDArray[np.float32]]
 Float = TypeVar("Float", np.float32, np.float64)
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
 
 def real(name: str, values: ArrayLike, dtype: type[Float], ndim: int | None = None) -> NDArray[Float]:
@@ -26,6 +28,32 @@ def real(name: str, values: ArrayLike, dtype: type[Float], ndim: int | None = No
         array = np.ma.filled(array.astype(dtype), np.nan)
     result: NDArray[Float] = np.asarray(array, dtype, order="C")
     return result if result.flags.aligned else result.copy()
+
+
+def is_sparse(values: Any) -> bool:
+    """Whether it is one of SciPy's sparse arrays or matrices."""
+    return hasattr(values, "tocsr")
+
+
+def matrix(name: str, values: Any) -> Matrix:
+    """Rows of features: an array of floats in any order, or the parts of a sparse matrix."""
+    if type(values) is np.ndarray and values.ndim == 2 and values.dtype in _FLOATS and values.flags.aligned:
+        return values
+    if not is_sparse(values):
+        return real(name, values, np.float32, 2)
+    if values.ndim != 2 or values.nnz >= 2**32 or values.shape[1] >= 2**32:
+        raise ValueError(f"{name} needs 2 axes, and fewer than 2**32 columns and entries")
+    rows = values.tocsr()
+    starts, columns = rows.indptr.astype(np.uint32), rows.indices[: rows.nnz].astype(np.uint32)
+    return rows.shape[1], starts, columns, real(name, rows.data[: rows.nnz], np.float32)
+
+
+def diagonals(neighbours: int | None, axes: int, subject: str) -> bool:
+    """Whether a grid with this many neighbours has diagonal edges."""
+    if neighbours not in (None, 2 * axes) and (axes, neighbours) != (2, 8):
+        choices = "4 or 8" if axes == 2 else 2 * axes
+        raise ValueError(f"neighbours is {neighbours}, but {subject} allows {choices}")
+    return (axes, neighbours) == (2, 8)
 
 
 def shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float64]:
@@ -143,6 +171,8 @@ def settings(value: object) -> str:
     def plain(item: Any) -> Any:
         if isinstance(item, np.generic | np.ndarray):
             return item.tolist()
+        if isinstance(item, range):
+            return list(item)
         raise TypeError(f"{item!r} cannot be a setting")
 
     return json.dumps(value, default=plain, allow_nan=False)

@@ -70,10 +70,7 @@ class DiscreteEnergy:
         """
         costs = _unary(unary)
         axes = costs.ndim - 1
-        diagonals = axes == 2 and neighbours == 8
-        if neighbours not in (None, 2 * axes) and not diagonals:
-            choices = "4 or 8" if axes == 2 else 2 * axes
-            raise ValueError(f"neighbours is {neighbours}, but unary of shape {costs.shape} allows {choices}")
+        diagonals = _convert.diagonals(neighbours, axes, f"unary of shape {costs.shape}")
         weights = _convert.per_axis(edge_weights, 4 if diagonals else axes)
         return cls(_native.DiscreteEnergy.grid(costs, _pairwise(pairwise, truncate), weights, diagonals))
 

@@ -65,7 +65,7 @@ impl PairwiseArgument<'_> {
 
 /// The Python half changes one only while it builds it.
 #[pyclass(module = "crfkit._native")]
-pub struct DiscreteEnergy(crfkit::DiscreteEnergy);
+pub struct DiscreteEnergy(pub crfkit::DiscreteEnergy);
 
 impl DiscreteEnergy {
     fn wrap(energy: Result<crfkit::DiscreteEnergy, impl Into<crfkit::Error>>) -> PyResult<Self> {

@@ -4,10 +4,13 @@
 
 mod call;
 mod crf;
+mod custom;
 mod depth;
 mod discrete;
 mod energy;
 mod files;
+mod inputs;
+mod structured;
 
 use pyo3::prelude::*;
 
@@ -18,6 +21,8 @@ mod _native {
     #[pymodule_export]
     use crate::crf::Crf;
     #[pymodule_export]
+    use crate::custom::Learned;
+    #[pymodule_export]
     use crate::depth::{Backbone, DepthModel, Pairs, refine_depth, render_scene, stereo, texture};
     #[pymodule_export]
     use crate::discrete::DiscreteEnergy;
@@ -25,6 +30,10 @@ mod _native {
     use crate::energy::{Energy, Smoothness};
     #[pymodule_export]
     use crate::files::{inspect, read_depth, read_photo, write_depth, write_point_cloud};
+    #[pymodule_export]
+    use crate::inputs::Inputs;
+    #[pymodule_export]
+    use crate::structured::DiscreteCrf;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -34,12 +43,16 @@ mod _native {
         py.detach(|| crfkit_cli::run(arguments))
     }
 
-    /// The library's default settings for the CRF, for depth and for refining.
+    /// The library's default settings for both kinds of CRF, for depth and for refining.
     #[pyfunction]
     fn defaults() -> String {
         let (crf, depth) = (crfkit::learn::LearnSettings::default(), crfkit::depth::DepthSettings::default());
         let (refine, tolerance) =
             (crfkit::refine::RefineSettings::default(), crfkit::Inference::default().tolerance);
-        serde_json::json!({"crf": crf, "depth": depth, "refine": refine, "tolerance": tolerance}).to_string()
+        let (model, training) = <(crfkit::structured::Model, crfkit::structured::Training)>::default();
+        let all = serde_json::json!({
+            "crf": crf, "depth": depth, "refine": refine, "tolerance": tolerance, "model": model, "training": training,
+        });
+        all.to_string()
     }
 }

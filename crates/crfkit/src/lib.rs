@@ -14,8 +14,8 @@
 //!
 //! [`depth`] learns depth from photos, [`refine`] cleans measured depth, and [`LaplacianCrf`] learns from your
 //! own features. [`discrete`] minimises a [`DiscreteEnergy`], [`marginal`] gives its marginals, and [`stereo`]
-//! matches two photos with one. Work runs on the current rayon pool (see [`thread_pool`]), and no result depends
-//! on its size.
+//! matches two photos with one. [`structured`] learns discrete CRFs. Work runs on the current rayon pool (see
+//! [`thread_pool`]), and no result depends on its size.
 
 pub mod crf;
 pub mod depth;
@@ -26,6 +26,7 @@ mod model_file;
 mod plot;
 pub mod refine;
 pub mod stereo;
+pub mod structured;
 mod threads;
 mod tune;
 

@@ -29,6 +29,7 @@ struct Envelope {
     model: String,
 }
 
+#[derive(Clone)]
 struct Tensor {
     dtype: Dtype,
     shape: Vec<usize>,
@@ -62,6 +63,7 @@ element!(f32, F32);
 element!(f64, F64);
 
 /// The contents of a model file of any task.
+#[derive(Clone)]
 pub struct ModelFile {
     task: String,
     header: String,
@@ -96,9 +98,22 @@ impl ModelFile {
             .ok_or_else(|| Error::invalid(format!("the model's tensor `{name}` is missing or damaged")))
     }
 
-    /// What the model is for: `depth` or `laplacian-crf`.
+    /// What the model is for: `depth`, `laplacian-crf`, `discrete-crf` or `linear-model`.
     pub fn task(&self) -> &str {
         &self.task
+    }
+
+    /// What the caller has saved beside a model, such as the names of its labels. It is never interpreted.
+    pub fn notes(&self) -> serde_json::Value {
+        self.summary()["notes"].take()
+    }
+
+    /// Replaces the [notes](ModelFile::notes).
+    pub fn with_notes(mut self, notes: serde_json::Value) -> Self {
+        let mut header: serde_json::Map<_, _> = serde_json::from_str(&self.header).unwrap_or_default();
+        header.insert("notes".into(), notes);
+        self.header = serde_json::Value::Object(header).to_string();
+        self
     }
 
     /// The format, the task, the task's header and the shape of each tensor.
@@ -180,6 +195,17 @@ pub trait Saved: Sized {
     /// Reads and checks a model.
     fn load(path: impl AsRef<Path>) -> Result<Self> {
         read(path.as_ref(), |file| Self::from_file(&file))
+    }
+}
+
+/// A file of any task.
+impl Saved for ModelFile {
+    fn to_file(&self) -> ModelFile {
+        self.clone()
+    }
+
+    fn from_file(file: &ModelFile) -> Result<Self> {
+        Ok(file.clone())
     }
 }
 

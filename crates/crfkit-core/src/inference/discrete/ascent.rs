@@ -162,7 +162,8 @@ pub(super) fn mean_change(graph: &FactorGraph<'_>, a: &[f64], b: &[f64]) -> f64 
 }
 
 pub(super) fn smoothed(run: &mut Run<'_>) -> Result<Status> {
-    let (graph, mut smoothed) = (run.graph, Smoothed::new(run.graph, run.iterations(10 * MAX_ITERATIONS).end)?);
+    let (graph, mut smoothed) =
+        (run.graph, Smoothed::new(run.graph, run.iterations(10 * MAX_ITERATIONS).end)?);
     // Smoothing moves the LP's value by at most the temperature times this.
     let entropy: f64 = graph.terms().map(|term| (term.size() as f64).ln()).sum();
     let mut temperature = 0.2 * graph.typical_range();

@@ -56,7 +56,12 @@ pub(super) fn solve(run: &mut Run<'_>, by_trees: bool) -> Result<Status> {
 }
 
 /// The concave-convex procedure at one `ρ`, which is the rule's temperature. It ends early if cancelled.
-pub(super) fn descend(graph: &FactorGraph<'_>, smoothed: &mut Smoothed<'_>, rule: Rule, monitor: &dyn Monitor) {
+pub(super) fn descend(
+    graph: &FactorGraph<'_>,
+    smoothed: &mut Smoothed<'_>,
+    rule: Rule,
+    monitor: &dyn Monitor,
+) {
     let mut unary = graph.energy.unary.clone();
     for _ in 0..MAX_LINEARIZATIONS {
         for node in graph.domains.all() {
