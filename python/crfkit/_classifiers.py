@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from . import _convert, _native
 from ._convert import Matrix
 from ._discrete import DiscreteEnergy
-from ._structured import DiscreteCRF, Shapes
+from ._structured import DiscreteCRF, Shapes, Weights
 
 _NO_EDGES = np.empty(0, np.uint32)
 
@@ -46,12 +46,6 @@ class _RowsCRF(DiscreteCRF):
             raise ValueError(f"Y has shape {truth.shape}, but X needs {shapes[0]}")
         return [truth]
 
-    def _node_weights(self, weights: Any, shapes: Shapes) -> NDArray[np.float64]:
-        array = _convert.real("sample_weight", np.asarray(weights), np.float64)
-        if array.shape == shapes[0][:1]:
-            array = np.broadcast_to(array.T, shapes[0][::-1]).T
-        return _convert.shaped("sample_weight", array, shapes[0]).ravel()
-
     def energy(self, x: Any) -> DiscreteEnergy:
         """The energy of one row of ``X``."""
         row = x if _convert.is_sparse(x) else [x]
@@ -65,7 +59,7 @@ class Classifier(ClassifierMixin, _RowsCRF):
 
     It takes the parameters of :class:`DiscreteCRF` and :class:`Trainable`. Two classes have one vector of
     weights. The losses ``f1``, ``overlap``, ``auc`` and ``label-count`` are of the whole training set, with the
-    second class as the positive one.
+    second class as the positive one. ``class_weight`` multiplies the weights of the rows.
     """
 
     def _form(self, names: NDArray[Any]) -> dict[str, Any]:
@@ -73,7 +67,7 @@ class Classifier(ClassifierMixin, _RowsCRF):
 
     def _inputs(self, X: Any, is_training: bool) -> tuple[_native.Inputs, Shapes, bool]:
         (count, rows), inputs = self._rows(X, is_training), _native.Inputs()
-        pooled = not is_training or self.loss not in ("hamming", "squared")
+        pooled = not is_training or self._is_pooled()
         inputs.add_rows(count if pooled else 1, _NO_EDGES, rows, pooled)
         return inputs, [(count,)], False
 
@@ -81,6 +75,18 @@ class Classifier(ClassifierMixin, _RowsCRF):
         truth = column_or_1d(Y, warn=True)
         check_classification_targets(truth)
         return super()._truths(truth, shapes)
+
+    def _is_pooled(self) -> bool:
+        return self.loss not in ("hamming", "squared")
+
+    def _weigh(
+        self, weights: Any, shapes: Shapes, classes: list[float], codes: NDArray[np.uint32]
+    ) -> Weights:
+        if weights is None and not classes:
+            return None, None, []
+        rows = _convert.shaped("sample_weight", 1.0 if weights is None else weights, shapes[0])
+        rows = rows * np.take(classes or [1.0], codes, mode="clip")
+        return (rows, None, []) if self._is_pooled() else (None, rows, [])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Classifier:
         """Learns the weights."""
@@ -114,6 +120,11 @@ class MultiLabelCRF(_RowsCRF):
 
     def _classes(self, labels: NDArray[Any]) -> NDArray[Any]:
         return np.arange(2) if self.classes is None else super()._classes(labels)
+
+    def _weigh(
+        self, weights: Any, shapes: Shapes, classes: list[float], codes: NDArray[np.uint32]
+    ) -> Weights:
+        return super()._weigh(weights, [shapes[0][1:]] * shapes[0][0], classes, codes)
 
     def _train(self, X: Any, Y: Any, sample_weight: Any, last: float | None) -> list[_native.DiscreteCrf]:
         if len(shape := np.shape(Y)) != 2 or not shape[1]:

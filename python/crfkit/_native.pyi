@@ -143,7 +143,7 @@ class DiscreteCrf:
     @staticmethod
     def fit(
         inputs: Inputs,
-        truths: tuple[_U32, _F64 | None],
+        truths: tuple[_U32, _F64 | None, _F64 | None],
         options: str,
         start: DiscreteCrf | None,
         threads: int | None,

@@ -19,6 +19,7 @@ from ._discrete import DiscreteEnergy
 from ._training import Trainable
 
 Self = TypeVar("Self", bound="DiscreteCRF")
+Weights = tuple[NDArray[np.float64] | None, NDArray[np.float64] | None, list[float]]
 Shapes = list[tuple[int, ...]]
 
 # The parameters of the model, and of its loss, with the library's names for them.
@@ -47,7 +48,7 @@ class DiscreteCRF(Trainable):
     fit_intercept : whether each label has a weight of its own, and on a chain one for each end.
     loss : ``hamming``, ``squared``, ``label-count``, ``f1``, ``overlap`` or ``auc``.
     normalize_loss : whether to divide it by the number of nodes.
-    class_weight : ``balanced``, or a dict, for the first two losses.
+    class_weight : ``balanced``, or a dict, to weigh the nodes in the first two losses.
     count_points, count_auxiliary : the convex function of the label-count loss, and whether it takes one cut.
     solver, solver_iterations : any solver of :func:`minimize`, and its limit.
     predictor : ``map``, ``mpm``, ``mmse`` or ``vote``. It and the solver may be changed after ``fit``.
@@ -96,12 +97,20 @@ class DiscreteCRF(Trainable):
                 raise ValueError(f"Y[{index}] has shape {truth.shape}, but X[{index}] needs {shape}")
         return truths
 
-    def _node_weights(self, weights: Any, shapes: Shapes) -> NDArray[np.float64]:
+    def _weigh(
+        self, weights: Any, shapes: Shapes, classes: list[float], codes: NDArray[np.uint32]
+    ) -> Weights:
+        """The weights of the nodes, of the examples and of the classes."""
+        if weights is None:
+            return None, None, classes
         weights = list(weights)
         if len(weights) != len(shapes):
             raise ValueError(f"X has {len(shapes)} examples, but sample_weight has {len(weights)}")
+        if all(np.ndim(weight) == 0 for weight in weights):
+            return None, _convert.real("sample_weight", weights, np.float64), classes
         pairs = enumerate(zip(weights, shapes, strict=True))
-        return np.concatenate([_convert.shaped(f"sample_weight[{n}]", *pair).ravel() for n, pair in pairs])
+        parts = [_convert.shaped(f"sample_weight[{index}]", *pair).ravel() for index, pair in pairs]
+        return np.concatenate(parts), None, classes
 
     def _classes(self, labels: NDArray[Any]) -> NDArray[Any]:
         if self.classes is None and self._start() is not None:
@@ -122,10 +131,11 @@ class DiscreteCRF(Trainable):
         labels, known = _labels.join(self._truths(Y, shapes), self.ignore_label)
         names = self._classes(labels)
         codes = _labels.encode(labels, known, names, [math.prod(shape) for shape in shapes])
-        weights = None if sample_weight is None else self._node_weights(sample_weight, shapes)
+        by_class = _labels.class_weights(self.class_weight, names, codes)
+        by_node, by_example, in_loss = self._weigh(sample_weight, shapes, by_class, codes)
 
         loss = {library: getattr(self, own) for own, library in _LOSS.items()}
-        loss["class_weights"] = _labels.class_weights(self.class_weight, names, codes)
+        loss["class_weights"] = in_loss
         if self.count_points is not None:
             loss["count_points"] = self.count_points
         model = {library: getattr(self, own) for own, library in _MODEL.items()}
@@ -136,14 +146,17 @@ class DiscreteCRF(Trainable):
             "classes": names,
             "dtype": names.dtype.str,
             "parameters": {name: getattr(self, name) for name in self._NOTED},
-            "is_balanced": self.class_weight == "balanced",
+            "class_weight": by_class if isinstance(self.class_weight, Mapping) else self.class_weight,
         }
         options = _convert.settings([model, self._training(), notes, last])
         threads, verbose = _convert.threads(self.n_jobs), bool(self.verbose)
-        return _native.DiscreteCrf.fit(inputs, (codes, weights), options, self._start(), threads, verbose)
+        return _native.DiscreteCrf.fit(
+            inputs, (codes, by_node, by_example), options, self._start(), threads, verbose
+        )
 
     def fit(self: Self, X: Any, Y: Any, sample_weight: Any = None) -> Self:
-        """Learns the weights. ``sample_weight`` has a number, or one for each node, for each example."""
+        """Learns the weights. ``sample_weight`` has a number for each example, which multiplies its term in the
+        objective, or an array shaped like its labels, which weighs the nodes in the loss."""
         self._adopt(self._train(X, Y, sample_weight, None)[0])
         self._warn_if_unfinished()
         return self
@@ -235,9 +248,9 @@ class DiscreteCRF(Trainable):
         crf = cls(**{name: parameters[name] for name in cls._get_param_names() if name in parameters})._adopt(
             model
         )
-        if weights := form["loss"]["class_weights"]:
-            named = dict(zip(crf.classes_.tolist(), weights, strict=True))
-            crf.class_weight = "balanced" if notes.get("is_balanced") else named
+        if weights := notes.get("class_weight", form["loss"]["class_weights"]):
+            is_named = isinstance(weights, str)
+            crf.class_weight = weights if is_named else dict(zip(crf.classes_.tolist(), weights, strict=True))
         return crf
 
 

@@ -40,7 +40,7 @@ class Trainable(BaseEstimator):
     max_iter : the most passes over the examples; 100 for stochastic learners and 2000 otherwise.
     bounds : the least and greatest value of every weight, either of which may be None.
     n_shards : into how many parts BCFW splits the examples, to run them side by side.
-    line_search, averaging, gap_sampling, pairwise_steps, cache : the options of BCFW.
+    line_search, averaging, gap_sampling, pairwise_steps, proximal, cache : the options of BCFW.
     beta : the inverse temperature of softmax-margin.
     n_forests : the spanning trees, or feedback vertex sets, of each example.
     warm_start : whether ``fit`` goes on from the last one.
@@ -70,6 +70,7 @@ class Trainable(BaseEstimator):
     averaging: bool = True
     gap_sampling: bool = True
     pairwise_steps: bool = True
+    proximal: bool = True
     cache: bool | None = None
     beta: float = 1.0
     n_forests: int = 1

@@ -16,8 +16,9 @@ use crate::inputs::Inputs;
 const INLINE_NODES: usize = 1024;
 
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
-/// The labels of all examples, end to end, and likewise any weights of the nodes.
-type Truths<'py> = (PyReadonlyArray1<'py, u32>, Option<PyReadonlyArray1<'py, f64>>);
+type Weights<'py> = Option<PyReadonlyArray1<'py, f64>>;
+/// The labels of all examples, end to end, and any weights of the nodes and of the examples.
+type Truths<'py> = (PyReadonlyArray1<'py, u32>, Weights<'py>, Weights<'py>);
 
 #[pyclass(frozen, module = "crfkit._native")]
 pub struct DiscreteCrf {
@@ -26,15 +27,18 @@ pub struct DiscreteCrf {
 }
 
 /// Empties `inputs`.
-fn examples(inputs: &mut Inputs, (labels, weights): &Truths<'_>) -> PyResult<Vec<Example>> {
+fn examples(inputs: &mut Inputs, (labels, weights, factors): &Truths<'_>) -> PyResult<Vec<Example>> {
     let (mut labels, mut weights) = (labels.as_slice()?, weights.as_ref().map(|w| w.as_slice()).transpose()?);
     let example = |(index, input): (usize, Input)| {
         let nodes = input.graph().num_nodes();
         let mut example = Example::new(input, labels.split_off(..nodes).unwrap_or_default().to_vec());
         if let Some(weights) = &mut weights {
             example = example.and_then(|example| {
-                example.weighted(weights.split_off(..nodes).unwrap_or_default().to_vec())
+                example.with_node_weights(weights.split_off(..nodes).unwrap_or_default().to_vec())
             });
+        }
+        if let Some(&factor) = factors.as_ref().and_then(|factors| factors.get(index)) {
+            example = example.and_then(|example| example.with_weight(factor));
         }
         example.map_err(|error| raise(error.at(format_args!("example {index}"))))
     };

@@ -88,6 +88,8 @@ pub struct Training {
     pub gap_sampling: bool,
     /// Whether BCFW moves weight between two labellings at a time.
     pub pairwise_steps: bool,
+    /// Whether BCFW lengthens its steps by a proximal term, which also lets it use a warm start.
+    pub proximal: bool,
     /// Whether BCFW reuses earlier answers in place of the oracle. By default it does if the oracle is slow.
     pub cache: Option<bool>,
     /// Whether BCFW's dual variables are kept with the model, in memory, for a warm start.
@@ -113,6 +115,7 @@ impl Default for Training {
             averaging: true,
             gap_sampling: true,
             pairwise_steps: true,
+            proximal: true,
             cache: None,
             keep_duals: false,
             beta: 1.0,

@@ -24,9 +24,12 @@ pub fn least_of(a: &[f64], b: &[f64], combine: impl Fn(f64, f64) -> f64) -> f64 
     for start in (0..a.len()).step_by(LANES) {
         // The last group overlaps the one before it.
         let (a, b) = (&a[start.min(last)..][..LANES], &b[start.min(last)..][..LANES]);
-        lanes = std::array::from_fn(|lane| lesser(lanes[lane], combine(a[lane], b[lane])));
+        for lane in 0..LANES {
+            lanes[lane] = lesser(lanes[lane], combine(a[lane], b[lane]));
+        }
     }
-    let half: [f64; 4] = std::array::from_fn(|lane| lesser(lanes[lane], lanes[lane + 4]));
+    let [a, b, c, d, e, f, g, h] = lanes;
+    let half = [lesser(a, e), lesser(b, f), lesser(c, g), lesser(d, h)];
     lesser(lesser(half[0], half[2]), lesser(half[1], half[3]))
 }
 

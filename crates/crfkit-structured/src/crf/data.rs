@@ -37,6 +37,7 @@ pub(crate) fn check(layout: &Layout, examples: &[Example]) -> Result<()> {
     examples.iter().enumerate().try_for_each(|(index, example)| in_example(index, check(example)))?;
     let has_label = examples.iter().flat_map(|example| &example.truth).any(|&label| label != UNLABELLED);
     ensure!(has_label, "no node of any example has a label, so there is nothing to learn from");
+    ensure!(examples.iter().any(|example| example.weight > 0.0), "the weight of every example is zero");
     Ok(())
 }
 
@@ -150,39 +151,5 @@ impl<'a> Data<'a> {
             }
         }
         Ok(())
-    }
-
-    /// For each weight, the mean square of its feature where that is not zero, and how often that is.
-    pub fn moments(&self) -> Vec<[f64; 2]> {
-        let layout = self.layout;
-        let [(node_rows, _), (edge_rows, _)] = layout.shapes();
-        let (mut nodes, mut edges, mut kinds) =
-            (vec![[0.0; 2]; node_rows], vec![[0.0; 2]; edge_rows], Vec::new());
-        let add = |sums: &mut [f64; 2], value: f64| {
-            *sums = [sums[0] + value * value, sums[1] + f64::from(value != 0.0)]
-        };
-        for Example { input, .. } in &self.examples {
-            input.nodes.for_each(|_, column, value| add(&mut nodes[column], value));
-            for (feature, rows) in layout.constants(input.nodes.num_rows()) {
-                add_scaled(&mut nodes[feature], rows.len() as f64, &[1.0; 2]);
-            }
-            if let EdgeFeatures::Given(features) = &input.edges {
-                features.for_each(|_, column, value| add(&mut edges[column], value));
-            } else {
-                input.kinds(&mut kinds);
-                kinds.iter().for_each(|&kind| add(&mut edges[kind as usize], 1.0));
-            }
-        }
-        let mut moments = vec![[1.0, 0.0]; layout.len];
-        let (node_part, edge_part) = moments.split_at_mut(layout.edge_start);
-        let rows = node_part.chunks_mut(stride(layout.columns)).zip(nodes);
-        // A weight of a table meets only the edges at which one label more is right.
-        let edges = edges
-            .into_iter()
-            .map(|sums| sums.map(|sum| sum / if layout.is_potts() { 1.0 } else { layout.states as f64 }));
-        for (row, [squares, count]) in rows.chain(edge_part.chunks_mut(layout.edge_stride).zip(edges)) {
-            row.fill([if count > 0.0 { squares / count } else { 1.0 }, count]);
-        }
-        moments
     }
 }

@@ -125,11 +125,15 @@ impl Features {
 
     /// Calls `visit` with the row, the column and the value of each stored entry.
     pub(crate) fn for_each(&self, mut visit: impl FnMut(usize, usize, f64)) {
-        for row in 0..self.rows {
-            match self.starts.is_empty() {
-                true => numbered(self.dense_row(row)).for_each(|(column, value)| visit(row, column, value)),
-                false => self.sparse_row(row).for_each(|(column, value)| visit(row, column, value)),
-            }
+        (0..self.rows).for_each(|row| self.for_each_in(row, |column, value| visit(row, column, value)));
+    }
+
+    /// Calls `visit` with the column and the value of each entry stored in a row.
+    #[inline]
+    pub(crate) fn for_each_in(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
+        match self.starts.is_empty() {
+            true => numbered(self.dense_row(row)).for_each(|(column, value)| visit(column, value)),
+            false => self.sparse_row(row).for_each(|(column, value)| visit(column, value)),
         }
     }
 

@@ -47,7 +47,7 @@ pub(super) fn check(data: &Data<'_>, learner: Learner) -> Result<()> {
         ensure!(
             !learner.is_probabilistic()
                 || example.node_weights.is_empty() && layout.model.loss.class_weights.is_empty(),
-            "the learner {learner} has no loss to weigh; drop the weights, or use bcfw or softmax-margin"
+            "the learner {learner} has no loss in which to weigh nodes or classes; drop those weights, or use bcfw or softmax-margin"
         );
         Target::new(layout, example).check()
     };
@@ -197,7 +197,8 @@ impl Job<'_> {
         let (mut buffers, mut engine) = (Buffers::default(), Engine::default());
         let loss = |&example: &usize| {
             let states = engine.minimize(data.load(example, weights, &mut buffers)?, self.monitor)?.states;
-            Ok(Target::new(data.layout, data.examples[example]).evaluate(&states))
+            Ok(Target::new(data.layout, data.examples[example]).evaluate(&states)
+                * data.examples[example].weight)
         };
         examples.iter().map(loss).sum()
     }
@@ -241,9 +242,9 @@ impl Job<'_> {
                     break;
                 }
                 problem.penalty = first * PENALTY_GROWTH.powi(stage);
-                fit = resume(fit, |_| margin::learn(&problem, &brief, None, &mut self.duals, monitor))?;
+                fit = resume(fit, |start| margin::learn(&problem, &brief, start, &mut self.duals, monitor))?;
             }
-            fit = resume(fit, |_| margin::learn(&problem, training, None, &mut self.duals, monitor))?;
+            fit = resume(fit, |start| margin::learn(&problem, training, start, &mut self.duals, monitor))?;
         }
         fit.report.integral_share = Some(problem.integral_share());
         Ok(fit)

@@ -91,6 +91,7 @@ pub struct Example {
     pub(crate) truth: Vec<u32>,
     /// Empty if all are 1.
     pub(crate) node_weights: Vec<f64>,
+    pub(crate) weight: f64,
 }
 
 impl Example {
@@ -98,11 +99,17 @@ impl Example {
     pub fn new(input: Input, truth: Vec<u32>) -> Result<Self> {
         let (labels, nodes) = (truth.len(), input.graph.nodes);
         ensure!(labels == nodes, "there are {labels} labels for {nodes} nodes");
-        Ok(Self { input, truth, node_weights: Vec::new() })
+        Ok(Self { input, truth, node_weights: Vec::new(), weight: 1.0 })
+    }
+
+    /// Multiplies its term in the objective, as if it were given that many times.
+    pub fn with_weight(self, weight: f64) -> Result<Self> {
+        ensure!((0.0..=1e30).contains(&weight), "the weight is {weight}; it must be from 0 to 1e30");
+        Ok(Self { weight, ..self })
     }
 
     /// Says how much each node counts in the loss, such as the area of a superpixel.
-    pub fn weighted(self, node_weights: Vec<f64>) -> Result<Self> {
+    pub fn with_node_weights(self, node_weights: Vec<f64>) -> Result<Self> {
         let (count, nodes) = (node_weights.len(), self.truth.len());
         ensure!(count == nodes, "there are {count} node weights for {nodes} nodes");
         for (node, weight) in node_weights.iter().enumerate() {
@@ -128,6 +135,6 @@ impl Example {
 impl Hash for Example {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (&self.input.graph.edges, &self.input.nodes, &self.input.edges, &self.truth).hash(state);
-        self.node_weights.iter().for_each(|weight| weight.to_bits().hash(state));
+        self.node_weights.iter().chain([&self.weight]).for_each(|weight| weight.to_bits().hash(state));
     }
 }

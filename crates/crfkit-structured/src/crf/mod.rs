@@ -1,5 +1,6 @@
 //! Pairwise discrete CRFs that are linear in their weights.
 
+mod curvature;
 mod data;
 mod features;
 mod fit;
@@ -86,8 +87,8 @@ impl Crf {
         Self::train(examples, model, training, None, monitor)
     }
 
-    /// Trains from these weights. BCFW, which works on dual variables, returns nothing worse than them, but saves
-    /// time only if it [kept its own](Training::keep_duals) and the examples and the loss are the same.
+    /// Trains from these weights. BCFW also goes on from any dual variables that it has
+    /// [kept](Training::keep_duals), if the examples and the model are the same.
     pub fn refit(
         &self,
         examples: &[Example],

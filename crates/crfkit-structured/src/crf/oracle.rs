@@ -89,6 +89,32 @@ struct Solver<'a> {
 }
 
 impl Solver<'_> {
+    /// The example's weight, which multiplies its losses and its features alike.
+    fn factor(&self) -> f64 {
+        self.problem.data.examples[self.example].weight
+    }
+
+    /// The answer before the example's weight.
+    fn answer(&mut self, weights: &[f64], monitor: &dyn Monitor) -> Result<Answer> {
+        let (base, data, target) =
+            (self.load(weights)?, self.problem.data, self.problem.targets[self.example]);
+        let potentials = self.buffers.view(data.layout, &data.examples[self.example].input);
+        if data.layout.model.loss.kind == Loss::Auc {
+            self.statistics.clear(potentials)?;
+            let loss = target.worst_ranking(potentials, &mut self.statistics);
+            let paid = |amount: f64, cost: f64| if amount == 0.0 { 0.0 } else { amount * cost };
+            let violation = loss + sum_of(&self.statistics.nodes, potentials.unary, paid);
+            return Ok(Answer { corner: self.corner(loss, 0.0)?, violation, upper_bound: violation });
+        }
+        if !self.problem.relaxations.is_empty() && potentials.input.graph.forest().is_none() {
+            return self.relax(base, monitor);
+        }
+        let mut worst = target.worst(potentials, base);
+        worst.search(&mut self.engine, &mut self.unary, monitor)?;
+        let Worst { states, loss, violation, upper_bound, .. } = worst;
+        Ok(Answer { corner: self.labelled(states, loss)?, violation, upper_bound })
+    }
+
     fn load(&mut self, weights: &[f64]) -> Result<f64> {
         let data = self.problem.data;
         if let Some(base) = self.base {
@@ -165,23 +191,11 @@ impl Oracle for Solver<'_> {
     }
 
     fn most_violated(&mut self, weights: &[f64], monitor: &dyn Monitor) -> Result<Answer> {
-        let (base, data, target) =
-            (self.load(weights)?, self.problem.data, self.problem.targets[self.example]);
-        let potentials = self.buffers.view(data.layout, &data.examples[self.example].input);
-        if data.layout.model.loss.kind == Loss::Auc {
-            self.statistics.clear(potentials)?;
-            let loss = target.worst_ranking(potentials, &mut self.statistics);
-            let paid = |amount: f64, cost: f64| if amount == 0.0 { 0.0 } else { amount * cost };
-            let violation = loss + sum_of(&self.statistics.nodes, potentials.unary, paid);
-            return Ok(Answer { corner: self.corner(loss, 0.0)?, violation, upper_bound: violation });
-        }
-        if !self.problem.relaxations.is_empty() && potentials.input.graph.forest().is_none() {
-            return self.relax(base, monitor);
-        }
-        let mut worst = target.worst(potentials, base);
-        worst.search(&mut self.engine, &mut self.unary, monitor)?;
-        let Worst { states, loss, violation, upper_bound, .. } = worst;
-        Ok(Answer { corner: self.labelled(states, loss)?, violation, upper_bound })
+        let (Answer { mut corner, violation, upper_bound }, factor) =
+            (self.answer(weights, monitor)?, self.factor());
+        (corner.loss, corner.information) = (factor * corner.loss, factor * corner.information);
+        corner.plane.scale(factor);
+        Ok(Answer { corner, violation: factor * violation, upper_bound: factor * upper_bound })
     }
 
     fn margin(&mut self, weights: &[f64], corner: &Corner) -> Result<f64> {
@@ -189,7 +203,9 @@ impl Oracle for Solver<'_> {
             return Ok(corner.plane.dot(weights));
         }
         let (base, data) = (self.load(weights)?, self.problem.data);
-        Ok(self.buffers.view(data.layout, &data.examples[self.example].input).energy(&corner.labels) - base)
+        let energy =
+            self.buffers.view(data.layout, &data.examples[self.example].input).energy(&corner.labels);
+        Ok(self.factor() * (energy - base))
     }
 
     fn add(&mut self, weights: &[f64], terms: &[(f64, &Corner)], sum: &mut Accumulator) -> Result<()> {
@@ -202,7 +218,12 @@ impl Oracle for Solver<'_> {
         let potentials = self.buffers.view(data.layout, &data.examples[self.example].input);
         self.statistics.clear(potentials)?;
         for (factor, corner) in terms.iter().filter(|(_, corner)| !corner.labels.is_empty()) {
-            self.statistics.add_difference(potentials, truth, &corner.labels, *factor);
+            self.statistics.add_difference(
+                potentials,
+                truth,
+                &corner.labels,
+                factor * data.examples[self.example].weight,
+            );
         }
         self.statistics.scatter(potentials, sum)
     }

@@ -75,7 +75,7 @@ impl Buffers {
 
         input.kinds(&mut self.kinds);
         let kinds = if self.kinds.is_empty() { 0 } else { input.num_kinds() };
-        let (has_ignored, len) = (truth.contains(&UNLABELLED), kinds * layout.edge_stride);
+        let (has_ignored, len) = (kinds > 0 && truth.contains(&UNLABELLED), kinds * layout.edge_stride);
         self.scores.resize(len + usize::from(has_ignored) * layout.edge_stride)?;
         self.scores[len..].fill(0.0);
         let weights = &weights[layout.edge_start..];

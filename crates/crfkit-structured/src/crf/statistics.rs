@@ -84,6 +84,12 @@ impl Statistics {
         }
     }
 
+    pub fn scale(&mut self, factor: f64) {
+        if factor != 1.0 {
+            self.nodes.iter_mut().chain(&mut *self.edges).for_each(|amount| *amount *= factor);
+        }
+    }
+
     /// Adds `φ` to `sum`.
     pub fn scatter(&mut self, potentials: Potentials<'_>, sum: &mut Accumulator) -> Result<()> {
         let Potentials { layout, input, .. } = potentials;

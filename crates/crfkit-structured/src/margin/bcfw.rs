@@ -9,6 +9,7 @@ use crfkit_core::{Monitor, Result};
 use rayon::prelude::*;
 
 use super::block::Block;
+use super::proximal::Proximal;
 use super::shard::Shard;
 use super::{Corner, Margin, dual_value};
 use crate::Training;
@@ -17,7 +18,9 @@ use crate::problem::in_example;
 use crate::report::Fit;
 
 /// The most passes between checks. Gap sampling overlooks a block whose gap has grown until the next one.
-const CHECK_INTERVAL: usize = 10;
+const CHECK_INTERVAL: usize = 5;
+/// The dual variables after pass `t` count in their average with about this power of `t`.
+const RECENCY: f64 = 7.0;
 /// The least work of a shard in one round, in multiplications. Less would not repay the threads' meeting.
 const ROUND_WORK: usize = 1 << 21;
 
@@ -47,7 +50,11 @@ struct Run<'a> {
     training: &'a Training,
     monitor: &'a dyn Monitor,
     shards: Vec<Shard<'a>>,
+    proximal: Proximal,
+    /// The blend of `v` and the proximal centre.
     sums: Vector,
+    /// `C Σ α Δ` and `v` of the averaged dual variables, which are feasible too.
+    average: (f64, Vector),
     /// A place for weights that are being checked.
     trial: Vector,
     fit: Fit,
@@ -71,37 +78,40 @@ pub(super) fn learn(
         training,
         monitor,
         shards: dealt.into_iter().enumerate().map(shard).collect::<Result<_>>()?,
+        proximal: Proximal::new(
+            training.proximal && training.line_search,
+            outline.start(start)?,
+            start.is_some(),
+        ),
         sums: Vector::zeros(outline.weights)?,
+        average: (0.0, Vector::zeros(outline.weights)?),
         trial: outline.start(start)?,
         fit: Fit::new(outline.start(start)?),
     };
     run.agree();
+    run.proximal.blend(&mut run.sums);
     if start.is_some() {
         run.check(false)?;
     }
     // The true gap over the stale one, as last measured.
     let (mut staleness, mut last_check) = (1.0, 0);
     for pass in 1..=training.passes() {
+        run.shards.iter_mut().for_each(|shard| shard.recentre(&run.sums, run.proximal.kappa));
         run.pass()?;
-        let (dual, stale) = (run.dual(), training.c * run.shards.iter().map(Shard::stale_gap).sum::<f64>());
+        let (dual, stale) = (run.dual(pass), training.c * run.stale_gap());
         let expected = (staleness * stale).min(run.fit.report.objective - dual);
         let is_due = pass - last_check >= CHECK_INTERVAL.min(pass.div_ceil(2)).max(2)
             || expected <= training.tolerance() * (dual + expected)
             || pass == training.passes();
-        if !is_due {
-            continue;
+        if is_due {
+            run.check_iterates()?;
+            if run.fit.record(pass, Some(dual), training.tolerance(), monitor) {
+                break;
+            }
+            (staleness, last_check) =
+                ((run.fit.report.objective - dual) / stale.max(f64::MIN_POSITIVE), pass);
         }
-        run.check(true)?;
-        if training.averaging {
-            run.trial.copy_from_slice(&run.sums);
-            run.shards.iter().for_each(|shard| shard.average(&mut run.trial));
-            outline.bounds.clip(0, &mut run.trial);
-            run.check(false)?;
-        }
-        if run.fit.record(pass, Some(dual), training.tolerance(), monitor) {
-            break;
-        }
-        (staleness, last_check) = ((run.fit.report.objective - dual) / stale.max(f64::MIN_POSITIVE), pass);
+        run.sums = run.proximal.advance(&run.sums, training.c * run.stale_gap(), &outline.bounds)?;
     }
     Ok(run.fit)
 }
@@ -131,15 +141,38 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// The dual's value. It leaves the current weights in `trial`.
-    fn dual(&mut self) -> f64 {
+    fn stale_gap(&self) -> f64 {
+        self.shards.iter().map(Shard::stale_gap).sum()
+    }
+
+    /// The dual's value after this pass: that of the variables or of their average, whichever is greater.
+    fn dual(&mut self, pass: usize) -> f64 {
         let penalty = self.problem.penalty();
         let offset =
             |shard: &mut Shard<'_>| shard.blocks.iter().map(|(_, block)| block.offset(penalty)).sum::<f64>();
         let offsets: Vec<f64> = self.shards.par_iter_mut().map(offset).collect();
-        self.trial.copy_from_slice(&self.sums);
-        self.problem.outline().bounds.clip(0, &mut self.trial);
-        dual_value(self.training.c * offsets.iter().sum::<f64>(), &self.sums, &self.trial)
+        let (offset, mut sums) = (self.training.c * offsets.iter().sum::<f64>(), self.sums.clone());
+        self.proximal.unblend(&mut sums);
+        let share = if self.training.averaging { (RECENCY + 1.0) / (RECENCY + pass as f64) } else { 1.0 };
+        self.average.0 += share * (offset - self.average.0);
+        self.average.1.iter_mut().zip(&*sums).for_each(|(mean, sum)| *mean += share * (sum - *mean));
+        let mut value = |offset: f64, sums: &[f64]| {
+            self.trial.copy_from_slice(sums);
+            self.problem.outline().bounds.clip(0, &mut self.trial);
+            dual_value(offset, sums, &self.trial)
+        };
+        value(offset, &sums).max(value(self.average.0, &self.average.1))
+    }
+
+    /// Checks the current weights, and their average.
+    fn check_iterates(&mut self) -> Result<()> {
+        for is_current in [true, false].into_iter().take(1 + usize::from(self.training.averaging)) {
+            self.trial.copy_from_slice(&self.sums);
+            self.shards.iter().filter(|_| !is_current).for_each(|shard| shard.average(&mut self.trial));
+            self.problem.outline().bounds.clip(0, &mut self.trial);
+            self.check(is_current)?;
+        }
+        Ok(())
     }
 
     /// Measures the objective at `trial`. If those are the current weights, it renews the blocks' gaps.

@@ -9,6 +9,7 @@ mod bcfw;
 mod block;
 mod cutting_plane;
 mod path;
+mod proximal;
 mod sampler;
 mod shard;
 mod subgradient;

@@ -30,7 +30,8 @@ pub(crate) fn path(
             "the path has taken 2 GiB by C = {}; raise the tolerance or shorten it",
             training.c
         );
-        let fit = bcfw::learn(problem, &training, None, &mut duals, monitor)?;
+        let fit =
+            bcfw::learn(problem, &training, path.last().map(|(_, fit)| &*fit.weights), &mut duals, monitor)?;
         ensure!(
             fit.report.status != Status::IterationLimit,
             "the path did not reach the tolerance at C = {}; allow more passes or raise the tolerance",

@@ -32,7 +32,7 @@ pub(super) struct Shard<'a> {
     oracle: Box<dyn Oracle + 'a>,
     /// Each with the number of its example.
     pub blocks: Vec<(usize, &'a mut Block)>,
-    /// `v` as this shard sees it.
+    /// `v`, or its blend with a proximal centre, as this shard sees it.
     pub sums: Vector,
     /// `w`, if there are bounds.
     clipped: Vector,
@@ -46,6 +46,9 @@ pub(super) struct Shard<'a> {
     random: ChaCha8Rng,
     steps: usize,
     shards: f64,
+    /// The factor on its own changes to `v` in what it sees.
+    stiffness: f64,
+    is_caching: bool,
     /// The mean gap of a block at the last check.
     mean_gap: f64,
 }
@@ -74,6 +77,8 @@ impl<'a> Shard<'a> {
             steps: 0,
             shards: shards as f64,
             mean_gap: 0.0,
+            stiffness: shards as f64,
+            is_caching: training.cache.unwrap_or_else(|| problem.is_slow()),
         };
         for (example, block) in &shard.blocks {
             shard.oracle.focus(*example);
@@ -98,6 +103,15 @@ impl<'a> Shard<'a> {
         }
     }
 
+    /// Takes a new proximal term, and the blend that it gives.
+    pub fn recentre(&mut self, sums: &[f64], kappa: f64) {
+        let before = elapsed(self.steps) / self.shards;
+        let changes = sums.iter().zip(&*self.sums).map(|(new, old)| new - old);
+        self.lag.iter_mut().zip(changes).for_each(|(lag, change)| *lag += before * change);
+        self.stiffness = self.shards / (1.0 + kappa);
+        self.adopt(sums);
+    }
+
     /// Takes the gaps that a check has left in the blocks.
     pub fn refresh(&mut self, mean_gap: f64) {
         self.sampler = Sampler::new(self.blocks.iter().map(|(_, block)| block.gap));
@@ -109,9 +123,9 @@ impl<'a> Shard<'a> {
         self.sampler.total()
     }
 
-    /// Turns this shard's part of `v` into its average over the steps, weighted by their number.
+    /// Turns this shard's part of `v` into its weighted average over the steps.
     pub fn average(&self, sums: &mut [f64]) {
-        add_scaled(sums, -1.0 / triangle(self.steps).max(1.0), &self.lag);
+        add_scaled(sums, -1.0 / elapsed(self.steps).max(1.0), &self.lag);
     }
 
     /// Takes steps until the oracle has been called this often.
@@ -139,7 +153,7 @@ impl<'a> Shard<'a> {
         let Self { problem, training, oracle, violations, direction, .. } = self;
         let (example, block) = &mut self.blocks[place];
         let weights: &[f64] = if self.clipped.is_empty() { &self.sums } else { &self.clipped };
-        let is_caching = training.cache.unwrap_or_else(|| problem.is_slow());
+        let is_caching = self.is_caching;
         oracle.focus(*example);
         let current = block.score(&mut **oracle, weights, problem.penalty(), violations)?;
         let mut best = argmax(violations.iter().copied());
@@ -159,7 +173,7 @@ impl<'a> Shard<'a> {
 
         let examples = problem.outline().examples;
         let is_pairwise = training.pairwise_steps && training.line_search;
-        let curvature = |direction: &Accumulator| self.shards * training.c * direction.squared_norm();
+        let curvature = |direction: &Accumulator| self.stiffness * training.c * direction.squared_norm();
         let mut length = 0.0;
         if block.gap > 0.0 && is_pairwise {
             let shares = block.held.iter().zip(&*violations);
@@ -184,14 +198,15 @@ impl<'a> Shard<'a> {
             block.shift(1.0 - length, best);
         }
 
-        let (change, before) = (length * training.c, triangle(self.steps));
+        let change = self.stiffness * length * training.c;
+        let lagged = change * elapsed(self.steps) / self.shards;
         let (sums, lag, clipped) = (&mut *self.sums, &mut *self.lag, &mut *self.clipped);
-        let (seen, bounds) = (self.shards * change, &problem.outline().bounds);
+        let bounds = &problem.outline().bounds;
         direction.drain(
             #[inline(always)]
             |start, line| {
-                add_scaled(&mut sums[start..][..LANES], seen, &line);
-                add_scaled(&mut lag[start..][..LANES], before * change, &line);
+                add_scaled(&mut sums[start..][..LANES], change, &line);
+                add_scaled(&mut lag[start..][..LANES], lagged, &line);
                 if let Some(clipped) = clipped.get_mut(start..start + LANES) {
                     clipped.copy_from_slice(&sums[start..][..LANES]);
                     bounds.clip(start, clipped);
@@ -208,7 +223,7 @@ impl<'a> Shard<'a> {
     }
 }
 
-/// `1 + 2 + ... + count`.
-fn triangle(count: usize) -> f64 {
-    0.5 * count as f64 * (count + 1) as f64
+/// The sum of the averaging weights of this many iterates. Late ones count most.
+fn elapsed(steps: usize) -> f64 {
+    (steps as f64).powi(4)
 }

@@ -26,6 +26,10 @@ impl SparseVector {
         self.indices.iter().zip(&self.values).map(|(&index, &value)| (index as usize, value))
     }
 
+    pub fn scale(&mut self, factor: f64) {
+        self.values.iter_mut().for_each(|value| *value *= factor);
+    }
+
     pub fn dot(&self, dense: &[f64]) -> f64 {
         self.entries().map(|(index, value)| value * dense[index]).sum()
     }
@@ -143,7 +147,9 @@ impl Accumulator {
                 let mut lanes = [0.0; LANES];
                 for &line in &self.lines[..self.count] {
                     let line = &values[line as usize];
-                    lanes = std::array::from_fn(|lane| lanes[lane] + line[lane] * line[lane]);
+                    for lane in 0..LANES {
+                        lanes[lane] += line[lane] * line[lane];
+                    }
                 }
                 total(&lanes)
             },

@@ -9,7 +9,7 @@ pub(crate) use accumulator::{Accumulator, SparseVector};
 pub(crate) use bounds::Bounds;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
-pub(crate) use vector::{Vector, add_scaled, dot, sum_of, total};
+pub(crate) use vector::{Vector, add_scaled, dot, sum_of, total, update};
 
 /// One of many independent sequences of random numbers.
 pub(crate) fn random(seed: u64, stream: usize) -> ChaCha8Rng {

@@ -84,10 +84,12 @@ pub(crate) fn sum_of<T: Copy>(a: &[T], b: &[f64], term: impl Fn(T, f64) -> f64) 
     }
     let mut lanes = [0.0; LANES];
     for (a, b) in a.iter().zip(b) {
-        lanes = std::array::from_fn(|lane| lanes[lane] + term(a[lane], b[lane]));
+        for lane in 0..LANES {
+            lanes[lane] += term(a[lane], b[lane]);
+        }
     }
-    let half: [f64; 4] = std::array::from_fn(|lane| lanes[lane] + lanes[lane + 4]);
-    (half[0] + half[2]) + (half[1] + half[3]) + rest
+    let [a, b, c, d, e, f, g, h] = lanes;
+    ((a + e) + (c + g)) + ((b + f) + (d + h)) + rest
 }
 
 #[inline(always)]
@@ -105,5 +107,18 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
 /// `sums += factor · values`.
 #[inline(always)]
 pub(crate) fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+    update(sums, values, |sum, value| sum + factor * value);
+}
+
+/// `own[i] = change(own[i], other[i])`. Reading a group before writing it lets a loop of known length use vector
+/// instructions, although the compiler cannot tell that the slices are apart.
+#[inline(always)]
+pub(crate) fn update(own: &mut [f64], other: &[f64], change: impl Fn(f64, f64) -> f64) {
+    let len = own.len().min(other.len());
+    let ((own, own_rest), (other, other_rest)) = (own[..len].as_chunks_mut::<4>(), other[..len].as_chunks());
+    for (own, &[e, f, g, h]) in own.iter_mut().zip(other) {
+        let [a, b, c, d] = *own;
+        *own = [change(a, e), change(b, f), change(c, g), change(d, h)];
+    }
+    own_rest.iter_mut().zip(other_rest).for_each(|(own, &other)| *own = change(*own, other));
 }

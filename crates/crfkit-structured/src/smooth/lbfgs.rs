@@ -10,7 +10,7 @@ use std::ops::Range;
 use crfkit_core::{Monitor, Result, Status, parallel, vectorized};
 use rayon::prelude::*;
 
-use super::{Evaluator, Objective, sum_over};
+use super::{Evaluator, Objective, Preconditioner, sum_over};
 use crate::Training;
 use crate::numeric::{Accumulator, Vector, add_scaled, dot};
 use crate::report::Fit;
@@ -34,12 +34,15 @@ struct Search<'a> {
     training: &'a Training,
     monitor: &'a dyn Monitor,
     jobs: Vec<(Range<usize>, Box<dyn Evaluator + 'a>, Accumulator)>,
-    /// The first guess at the inverse Hessian's diagonal, up to a factor.
-    scales: Vec<f64>,
-    /// That factor.
+    preconditioner: Preconditioner,
+    /// Space for its products.
+    scratch: Vector,
+    /// The factor on it.
     factor: f64,
     pairs: VecDeque<Pair>,
     passes: usize,
+    /// Whether there is an ℓ1 term or a bound.
+    is_constrained: bool,
 }
 
 /// A point, with the objective and the gradient of all but the ℓ1 term.
@@ -62,17 +65,18 @@ pub(crate) fn minimize(
     };
     let (mut here, mut there) = (point()?, point()?);
     let (mut slope, mut direction) = (Vector::zeros(outline.weights)?, Vector::zeros(outline.weights)?);
-    let (power, share): (f64, f64) = (
-        std::env::var("POW").map_or(0.5, |p| p.parse().unwrap()),
-        std::env::var("SH").map_or(0.1, |p| p.parse().unwrap()),
-    );
-    let scale = |[square, count]: [f64; 2]| (1.0 + training.c * square * share * count.powf(power)).recip();
+    // Projection onto orthants and bounds goes with a diagonal scaling only.
+    let is_constrained = training.l1_ratio > 0.0 || !outline.bounds.is_free();
+    let whitening = if is_constrained { None } else { objective.whitening(training.c) };
     let mut search = Search {
         objective,
         training,
         monitor,
         jobs: outline.jobs().into_iter().map(job).collect::<Result<_>>()?,
-        scales: objective.moments().into_iter().map(scale).collect(),
+        preconditioner: whitening
+            .unwrap_or_else(|| Preconditioner::diagonal(&objective.moments(), training.c)),
+        scratch: Vector::zeros(outline.weights)?,
+        is_constrained,
         factor: 1.0,
         pairs: VecDeque::new(),
         passes: 0,
@@ -125,14 +129,10 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn is_constrained(&self) -> bool {
-        self.training.l1_ratio > 0.0 || !self.objective.outline().bounds.is_free()
-    }
-
     /// The subgradient of least norm, with the bounds as walls.
     fn steepest(&self, point: &Point, slope: &mut [f64]) {
         slope.copy_from_slice(&point.gradient);
-        if !self.is_constrained() {
+        if !self.is_constrained {
             return;
         }
         let (l1, bounds) = (self.training.l1_ratio, &self.objective.outline().bounds);
@@ -146,7 +146,7 @@ impl Search<'_> {
     }
 
     /// The inverse Hessian's estimate times minus the slope.
-    fn aim(&self, slope: &[f64], direction: &mut [f64]) {
+    fn aim(&mut self, slope: &[f64], direction: &mut [f64]) {
         let product =
             |a: &[f64], b: &[f64]| parallel::sum(a.len(), |range| dot(&a[range.clone()], &b[range]));
         let add = |direction: &mut [f64], factor: f64, values: &[f64]| {
@@ -164,10 +164,8 @@ impl Search<'_> {
             add(direction, -factor, &pair.change);
             factors.push(factor);
         }
-        direction
-            .iter_mut()
-            .zip(&self.scales)
-            .for_each(|(direction, scale)| *direction *= self.factor * scale);
+        self.scratch.copy_from_slice(direction);
+        self.preconditioner.apply(self.factor, &self.scratch, direction);
         for (pair, factor) in self.pairs.iter().zip(factors.into_iter().rev()) {
             add(direction, factor - product(&pair.change, direction) / pair.product, &pair.step);
         }
@@ -183,7 +181,7 @@ impl Search<'_> {
     ) -> Result<bool> {
         self.aim(slope, direction);
         let (bounds, is_sparse) = (&self.objective.outline().bounds, self.training.l1_ratio > 0.0);
-        if self.is_constrained() {
+        if self.is_constrained {
             // A weight at zero or at a bound leaves it only downhill.
             for (index, direction) in direction.iter_mut().enumerate() {
                 let weight = here.weights[index];
@@ -200,7 +198,7 @@ impl Search<'_> {
             there.weights.copy_from_slice(&here.weights);
             add_scaled(&mut there.weights, length, direction);
             let mut predicted = length * descent;
-            if self.is_constrained() {
+            if self.is_constrained {
                 for (new, old) in there.weights.iter_mut().zip(&*here.weights) {
                     *new = if is_sparse && *new * old < 0.0 { 0.0 } else { *new };
                 }
@@ -229,7 +227,7 @@ impl Search<'_> {
         add_scaled(&mut step, -1.0, &here.weights);
         change.assign(&there.gradient)?;
         add_scaled(&mut change, -1.0, &here.gradient);
-        if self.is_constrained() {
+        if self.is_constrained {
             // Weights that were held say nothing of the curvature among the others.
             change
                 .iter_mut()
@@ -238,7 +236,8 @@ impl Search<'_> {
                 .for_each(|(change, _)| *change = 0.0);
         }
         let product = dot(&step, &change);
-        let size = crate::numeric::sum_of(&change, &self.scales, |change, scale| change * change * scale);
+        self.preconditioner.apply(1.0, &change, &mut self.scratch);
+        let size = dot(&change, &self.scratch);
         if product > 0.0 && size > 0.0 {
             self.factor = product / size;
             self.pairs.push_back(Pair { step, change, product });

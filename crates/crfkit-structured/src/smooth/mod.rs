@@ -1,10 +1,12 @@
 //! Minimising a regulariser plus `C Σₙ ℓₙ(w)` from the gradients of the `ℓₙ`.
 
 mod lbfgs;
+mod preconditioner;
 mod stochastic;
 
 use crfkit_core::{Monitor, Result};
 pub(crate) use lbfgs::minimize;
+pub(crate) use preconditioner::Preconditioner;
 pub(crate) use stochastic::{Schedule, descend};
 
 use crate::numeric::Accumulator;
@@ -17,6 +19,11 @@ pub(crate) trait Objective: Sync {
     /// For each weight, the mean square of its feature where that is not zero, and how often that is.
     fn moments(&self) -> Vec<[f64; 2]> {
         vec![[1.0; 2]; self.outline().weights]
+    }
+
+    /// A preconditioner for this `C` that does better than the moments, if there is one.
+    fn whitening(&self, _c: f64) -> Option<Preconditioner> {
+        None
     }
 }
 

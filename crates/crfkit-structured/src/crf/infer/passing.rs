@@ -13,7 +13,7 @@ use crate::crf::forest::{Forest, Link};
 use crate::crf::potentials::Potentials;
 use crate::crf::statistics::Statistics;
 use crate::numeric::rows::{combine, min_plus, with_stride};
-use crate::numeric::{Vector, add_scaled, total};
+use crate::numeric::{Vector, add_scaled, total, update};
 
 /// A product of factors is safe from underflow while their ranges add up to less than this.
 const SAFE_RANGE: f64 = 550.0;
@@ -115,7 +115,7 @@ impl Passer {
                     let table = self.factors.get(kind, link.is_flipped, states * stride);
                     combine(table, belief[..states].iter().copied().enumerate(), message);
                     let (parent, share) = (row_mut(beliefs, link.parent, stride), sum.recip());
-                    parent.iter_mut().zip(&*message).for_each(|(belief, message)| *belief *= message * share);
+                    update(parent, message, |belief, message| belief * (message * share));
                     scale.multiply(sum);
                     floors += self.factors.floors[kind as usize];
                 }
@@ -166,14 +166,11 @@ impl Passer {
                 }
                 for link in forest.links.iter().rev() {
                     let ratio = row_mut(ratios, link.child, stride);
-                    ratio
-                        .iter_mut()
-                        .zip(row(marginals, link.parent, stride))
-                        .for_each(|(ratio, p)| *ratio = p / *ratio);
+                    update(ratio, row(marginals, link.parent, stride), |ratio, p| p / ratio);
                     let own = row_mut(marginals, link.child, stride);
                     let table = factors.get(kind(link), !link.is_flipped, states * stride);
                     combine(table, ratio[..states].iter().copied().enumerate(), own);
-                    own.iter_mut().zip(row(beliefs, link.child, stride)).for_each(|(p, belief)| *p *= belief);
+                    update(own, row(beliefs, link.child, stride), |p, belief| p * belief);
                 }
                 // The joint marginals of links of one kind add up to its table times Σ belief ⊗ ratio.
                 let joint = &mut joint[..stride];
@@ -189,7 +186,7 @@ impl Passer {
                             let children = links.iter().map(|link| link.child as usize);
                             joint.fill(0.0);
                             combine(second, children.map(|child| (child, first[child * stride + a])), joint);
-                            joint.iter_mut().zip(table).for_each(|(p, factor)| *p *= factor);
+                            update(joint, table, |p, factor| p * factor);
                             if layout.model.coupling == Coupling::Full {
                                 add_scaled(&mut sums[a * stride..][..stride], amount, joint);
                                 continue;

@@ -19,7 +19,7 @@ use super::potentials::{Buffers, Potentials};
 use super::statistics::Statistics;
 use crate::numeric::{Accumulator, Vector, random};
 use crate::problem::Outline;
-use crate::smooth::{Evaluator, Objective};
+use crate::smooth::{Evaluator, Objective, Preconditioner};
 
 /// One example under some weights, and the space to work on it.
 pub(crate) struct Case<'a> {
@@ -96,6 +96,10 @@ impl Objective for Smooth<'_> {
     fn moments(&self) -> Vec<[f64; 2]> {
         self.data.moments()
     }
+
+    fn whitening(&self, c: f64) -> Option<Preconditioner> {
+        self.data.whitening(c)
+    }
 }
 
 impl Worker<'_> {
@@ -125,7 +129,10 @@ impl Worker<'_> {
             random,
             monitor,
         })?;
-        gradient.map_or(Ok(()), |gradient| statistics.scatter(potentials, gradient))?;
+        if let Some(gradient) = gradient {
+            statistics.scale(data.examples[example].weight);
+            statistics.scatter(potentials, gradient)?;
+        }
         Ok(value)
     }
 }
@@ -139,7 +146,8 @@ impl Evaluator for Worker<'_> {
         monitor: &dyn Monitor,
     ) -> Result<f64> {
         let surrogate = self.problem.surrogate;
-        self.run(example, weights, gradient, monitor, |case| surrogate.evaluate(case))
+        let value = self.run(example, weights, gradient, monitor, |case| surrogate.evaluate(case))?;
+        Ok(self.problem.data.examples[example].weight * value)
     }
 
     fn visit(

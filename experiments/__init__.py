@@ -1,0 +1,1 @@
+"""The experiments of the papers on discrete learning. Run `python -m experiments --help`."""
