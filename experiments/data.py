@@ -36,7 +36,7 @@ def picture(path: Path, mode: str, size: tuple[int, int] | int) -> NDArray[np.fl
     image = Image.open(path).convert(mode)
     if isinstance(size, int):
         size = round(image.width * size / max(image.size)), round(image.height * size / max(image.size))
-    return np.asarray(image.resize(size, Image.Resampling.BOX)) / 255
+    return np.asarray(image.resize(size, Image.Resampling.BOX), np.float64) / 255
 
 
 def silhouettes(data: Path, side: int) -> list[NDArray[np.int64]]:

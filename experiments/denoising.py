@@ -1,5 +1,6 @@
-"""Part & Clamp and spanning trees against their baselines (Pletscher and Ong, 2012; Pletscher, Ong and Buhmann,
-2009). Horse silhouettes stand in for the four drawings of Kumar and Hebert, under that paper's kinds of noise."""
+"""Part & Clamp and spanning trees against their baselines (Pletscher and Ong, 2012; Pletscher, Ong and
+Buhmann, 2009). Horse silhouettes stand in for the four drawings of Kumar and Hebert, under that paper's kinds
+of noise."""
 
 from pathlib import Path
 from typing import Any
@@ -37,16 +38,16 @@ def noisy(clean: Any, noise: str, random: np.random.Generator) -> Any:
 
 
 def run(data: Path) -> Result:
-    masks, random = silhouettes(data, 64)[:160], np.random.default_rng(0)
+    masks, random = silhouettes(data, 64)[:60], np.random.default_rng(0)
     errors: dict[str, list[float]] = {learner: [] for learner in PUBLISHED}
     votes = []
     for noise in NOISES:
         pairs = [noisy(mask, noise, random) for mask in masks], masks
-        train, test = select(pairs, range(10)), select(pairs, range(10, 160))
+        train, test = select(pairs, range(10)), select(pairs, range(10, 60))
         for learner, found in errors.items():
             model = crfkit.GridCRF(learner=learner, C=0.1, unary="binary", pairwise="potts").fit(*train)
             found.append(100 * error(model, *test))
-            found.append(100 * error(model.set_params(predictor="mpm", solver_iterations=100), *test))
+            found.append(100 * error(model.set_params(predictor="mpm", solver_iterations=60), *test))
         votes.append(100 * error(model.set_params(predictor="vote"), *test))
     rows = [
         [
@@ -66,5 +67,5 @@ def run(data: Path) -> Result:
             bars(axes, list(errors), dict(series), f"test error (%), {noise} noise")
 
     header = ["learner", *(f"{noise}, {predictor}" for noise in NOISES for predictor in ("MAP", "MPM"))]
-    title = "Test error in percent, after training on 10 images of 64×64. Published figures are in brackets."
+    title = "Error in percent on 50 images of 64×64, after training on 10. Published figures are in brackets."
     return Result(title, header, rows, draw)

@@ -1,4 +1,5 @@
-"""The two methods that Pletscher's thesis leaves as future work, against plain max-margin. Nothing is published."""
+"""The two methods that Pletscher's thesis leaves as future work, against plain max-margin. Nothing is
+published."""
 
 from pathlib import Path
 from typing import Any

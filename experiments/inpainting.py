@@ -1,8 +1,8 @@
-"""Binary inpainting with a decision tree field (Nowozin et al., 2011), solved by LPQP and by TRW-S (Pletscher and
-Wulff, 2012). Horse silhouettes stand in for the Chinese characters.
+"""Binary inpainting with a decision tree field (Nowozin et al., 2011), solved by LPQP and by TRW-S (Pletscher
+and Wulff, 2012). Horse silhouettes stand in for the Chinese characters.
 
-The nodes are the pixels of a hidden square. A tree sorts each node, and each edge of each offset, by the visible
-pixels around it, and its leaf is its one feature.
+The nodes are the pixels of a hidden square. A tree sorts each node, and each edge of each offset, by the
+visible pixels around it, and its leaf is its one feature.
 """
 
 from pathlib import Path
@@ -18,7 +18,7 @@ import crfkit
 from .data import silhouettes
 from .result import Result, bars
 
-SIDE, HOLE, REACH, TRAINING, TEST = 48, 20, 18, 200, 100
+SIDE, HOLE, REACH, TRAINING, TEST = 48, 20, 18, 200, 30
 OFFSETS = [(0, 1), (1, 0), (1, 1), (1, -1), (0, 3), (3, 0), (3, 3), (3, -3), (0, 7), (7, 0), (7, 7), (7, -7)]
 SOLVERS = {"lpqp": "0.84", "local-search": "0.74 (annealing)", "trws": "0.21"}
 Array = NDArray[Any]
@@ -26,7 +26,8 @@ rows, columns = np.divmod(np.arange(HOLE * HOLE), HOLE)
 
 
 def hide(mask: Array, random: np.random.Generator) -> tuple[Array, Array, Array]:
-    """The image with 0 in a random square and ±1 elsewhere, what each node sees of it, and the nodes' labels."""
+    """The image with 0 in a random square and ±1 elsewhere, what each node sees of it, and the nodes'
+    labels."""
     top, left = random.integers(6, SIDE - HOLE - 6, 2)
     image = 2 * mask - 1
     image[top : top + HOLE, left : left + HOLE] = 0

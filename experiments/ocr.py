@@ -51,7 +51,7 @@ def run(data: Path) -> Result:
         *(text for weight in LAMBDAS for text in (f"objective, λ = {weight}", "letter error")),
     ]
     title = (
-        f"OCR, folds 1-9, after {PASSES} passes. The paper gives curves only: averaged BCFW leads, BCFW beats the "
-        "cutting plane, and plain subgradient steps are poor at small λ."
+        f"OCR, folds 1-9, after {PASSES} passes. The paper gives curves only: averaged BCFW leads, BCFW "
+        "beats the cutting plane, and plain subgradient steps are poor at small λ."
     )
     return Result(title, header, rows, draw)

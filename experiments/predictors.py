@@ -1,5 +1,5 @@
-"""MAP against MMSE under a right and a wrong model (Pletscher, Nowozin, Kohli and Rother, "Putting MAP back on
-the Map", 2011). Generated signals stand in for the paper's images, so that inference is exact."""
+"""MAP against MMSE under a right and a wrong model (Pletscher, Nowozin, Kohli and Rother, "Putting MAP back
+on the Map", 2011). Generated signals stand in for the paper's images, so that inference is exact."""
 
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,8 @@ def observe(clean: Signals, random: np.random.Generator) -> Signals:
 
 
 def sample(unary: NDArray[np.float64], random: np.random.Generator) -> Signals:
-    """Exact draws from chains with these costs and the true edges, by filtering forward and sampling backward."""
+    """Exact draws from chains with these costs and the true edges, by filtering forward and sampling
+    backward."""
     table, beliefs = np.exp(-np.minimum(3.0 * np.abs(levels[:, None] - levels), 4)), np.exp(-unary)
     for t in range(1, LENGTH):
         beliefs[:, t] *= (beliefs[:, t - 1] / beliefs[:, t - 1].sum(1, keepdims=True)) @ table
@@ -73,8 +74,8 @@ def run(_: Path) -> Result:
         for name, draw in (("right", right), ("wrong", wrong))
     }
     return Result(
-        f"Test mean squared error, the mean of {RUNS} runs. Published: under a wrong model, max-margin with MAP beats "
-        "likelihood with any predictor.",
+        f"Test mean squared error, the mean of {RUNS} runs. Published: under a wrong model, max-margin with "
+        "MAP beats likelihood with any predictor.",
         ["model", *COLUMNS],
         [[name, *(f"{value:.2f}" for value in values)] for name, values in means.items()],
         lambda figure: bars(figure.subplots(), COLUMNS, means, "test mean squared error"),

@@ -1,5 +1,5 @@
-"""From the log-loss to max-margin (Pletscher, Ong and Buhmann, "Entropy and Margin Maximization for Structured
-Output Learning", 2010), with and without hidden states."""
+"""From the log-loss to max-margin (Pletscher, Ong and Buhmann, "Entropy and Margin Maximization for
+Structured Output Learning", 2010), with and without hidden states."""
 
 from pathlib import Path
 from typing import Any

@@ -58,8 +58,8 @@ class Classifier(ClassifierMixin, _RowsCRF):
     logistic regression under a likelihood learner.
 
     It takes the parameters of :class:`DiscreteCRF` and :class:`Trainable`. Two classes have one vector of
-    weights. The losses ``f1``, ``overlap``, ``auc`` and ``label-count`` are of the whole training set, with the
-    second class as the positive one. ``class_weight`` multiplies the weights of the rows.
+    weights. The losses ``f1``, ``overlap``, ``auc`` and ``label-count`` are of the whole training set, with
+    the second class as the positive one. ``class_weight`` multiplies the weights of the rows.
     """
 
     def _form(self, names: NDArray[Any]) -> dict[str, Any]:
@@ -103,10 +103,11 @@ class Classifier(ClassifierMixin, _RowsCRF):
 
 @dataclass(eq=False, repr=False)
 class MultiLabelCRF(_RowsCRF):
-    """Several yes-or-no labels for each row of a dense or sparse matrix. ``Y`` is ``(rows, labels)`` of 0 and 1.
+    """Several yes-or-no labels for each row of a dense or sparse matrix. ``Y`` is ``(rows, labels)`` of 0 and
+    1.
 
-    It takes the parameters of :class:`DiscreteCRF` and :class:`Trainable`. ``edges`` joins the labels: ``full``,
-    None, or ``(E, 2)`` label numbers. Each edge has a table of its own. ``predict_proba`` is
+    It takes the parameters of :class:`DiscreteCRF` and :class:`Trainable`. ``edges`` joins the labels:
+    ``full``, None, or ``(E, 2)`` label numbers. Each edge has a table of its own. ``predict_proba`` is
     ``(rows, labels, 2)``.
     """
 

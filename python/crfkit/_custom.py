@@ -80,9 +80,9 @@ class StructuredEstimator(_Linear):
 
     ``model`` has ``size_joint_feature`` and the methods ``joint_feature(x, y)``, which may return a sparse
     vector, ``loss(y, y_hat)`` and ``inference(x, w)``, which maximises the score. The learners ``bcfw``,
-    ``cutting-plane`` and ``subgradient`` need ``loss_augmented_inference(x, y, w)``, and prove their gap only if
-    the model has ``exact = True``. ``likelihood`` and ``sgd`` need ``log_partition(x, w)``, which returns ``ln Z``
-    and the expected joint feature. An attribute ``bounds = (low, high)`` limits the weights.
+    ``cutting-plane`` and ``subgradient`` need ``loss_augmented_inference(x, y, w)``, and prove their gap only
+    if the model has ``exact = True``. ``likelihood`` and ``sgd`` need ``log_partition(x, w)``, which returns
+    ``ln Z`` and the expected joint feature. An attribute ``bounds = (low, high)`` limits the weights.
 
     The other parameters are those of :class:`Trainable`. The model is called from one thread.
     """
@@ -123,9 +123,10 @@ def _box(index: int, box: ArrayLike | None) -> list[int] | None:
 class BoxLocalizer(_Linear):
     """Finds the box whose cells score most, and is trained for the box's overlap with the true one.
 
-    Each item of ``X`` is ``(H, W, features)``. Each of ``Y`` is ``(top, left, bottom, right)``, without the last
-    row and column, or None for no object; None is predicted only if ``Y`` has one. The parameters are those of
-    :class:`Trainable`, with a max-margin learner. The last of ``coef_`` is the score of having a box.
+    Each item of ``X`` is ``(H, W, features)``. Each of ``Y`` is ``(top, left, bottom, right)``, without the
+    last row and column, or None for no object; None is predicted only if ``Y`` has one. The parameters are
+    those of :class:`Trainable`, with a max-margin learner. The last of ``coef_`` is the score of having a
+    box.
     """
 
     @staticmethod

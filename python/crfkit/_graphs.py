@@ -50,8 +50,8 @@ class _NodesCRF(DiscreteCRF):
 class ChainCRF(_NodesCRF):
     """A CRF on sequences. Each item of ``X`` is a dense or sparse ``(length, features)`` matrix.
 
-    It takes the parameters of :class:`DiscreteCRF` and :class:`Trainable`. With ``unary="binary"`` there is one
-    vector of weights for two labels. With ``unary="shared"`` there is one for all, and the items are
+    It takes the parameters of :class:`DiscreteCRF` and :class:`Trainable`. With ``unary="binary"`` there is
+    one vector of weights for two labels. With ``unary="shared"`` there is one for all, and the items are
     ``(length, labels, features)``. ``start_`` and ``end_`` are the scores of the first and last label.
     """
 
@@ -95,12 +95,13 @@ class GraphCRF(_NodesCRF):
 
 @dataclass(eq=False, repr=False)
 class GridCRF(_NodesCRF):
-    """A CRF on grids of any dimension. Each item of ``X`` is an array ``(..., features)``, or a tuple of one and
-    a list of edge features for each direction: ``(H-1, W, d)``, ``(H, W-1, d)``, and with ``neighbours=8`` two of
-    ``(H-1, W-1, d)`` for the diagonals down to the right and down to the left.
+    """A CRF on grids of any dimension. Each item of ``X`` is an array ``(..., features)``, or a tuple of one
+    and a list of edge features for each direction: ``(H-1, W, d)``, ``(H, W-1, d)``, and with
+    ``neighbours=8`` two of ``(H-1, W-1, d)`` for the diagonals down to the right and down to the left.
 
-    The other parameters are those of :class:`ChainCRF`. With ``directional`` each direction has weights of its
-    own. By default ``pairwise`` is ``full`` if it does or the edges have features, and otherwise ``symmetric``.
+    The other parameters are those of :class:`ChainCRF`. With ``directional`` each direction has weights of
+    its own. By default ``pairwise`` is ``full`` if it does or the edges have features, and otherwise
+    ``symmetric``.
     """
 
     _: KW_ONLY
@@ -116,7 +117,7 @@ class GridCRF(_NodesCRF):
         found = [array.shape for array in arrays]
         if not found or found != [extent + found[0][-1:] for extent in extents]:
             raise ValueError(
-                f"X[{index}] has edge features of shapes {found}, but needs {extents} and one more axis"
+                f"X[{index}] has edge features of shapes {found}, not {extents} and one more axis"
             )
         parts = [array.reshape(math.prod(array.shape[:-1]), array.shape[-1]) for array in arrays]
         if self.directional:

@@ -14,7 +14,8 @@ def join(arrays: Sequence[NDArray[Any]], ignore: Any) -> tuple[NDArray[Any], NDA
     """The labels of all arrays that are known, and which they are. Masked ones, NaN and None are not."""
     parts = [array.ravel() for array in arrays if array.size] or [np.empty(0, int)]
     is_masked = any(np.ma.isMaskedArray(part) for part in parts)
-    joined = np.ma.concatenate(parts) if is_masked else np.concatenate(parts)
+    concatenate: Any = np.ma.concatenate if is_masked else np.concatenate
+    joined = concatenate(parts)
     known, labels = ~np.ma.getmaskarray(joined), np.ma.getdata(joined)
     if labels.dtype.kind in "fO":
         known &= (labels == labels) & np.not_equal(labels, np.array(None))

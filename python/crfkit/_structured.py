@@ -155,8 +155,8 @@ class DiscreteCRF(Trainable):
         )
 
     def fit(self: Self, X: Any, Y: Any, sample_weight: Any = None) -> Self:
-        """Learns the weights. ``sample_weight`` has a number for each example, which multiplies its term in the
-        objective, or an array shaped like its labels, which weighs the nodes in the loss."""
+        """Learns the weights. ``sample_weight`` has a number for each example, which multiplies its term in
+        the objective, or an array shaped like its labels, which weighs the nodes in the loss."""
         self._adopt(self._train(X, Y, sample_weight, None)[0])
         self._warn_if_unfinished()
         return self

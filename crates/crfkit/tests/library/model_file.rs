@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crfkit::depth::{DepthModel, Features, Protocol};
 use crfkit::formats::{Orientation, read_depth, read_photo};
 use crfkit::learn::{Input, Learner};
+use crfkit::structured::{self, BoxModel, Crf, Learned};
 use crfkit::{GridWeights, LaplacianCrf, ModelFile, Saved, Silent, Smoothness, inspect};
 use ndarray::array;
 
@@ -50,6 +51,23 @@ fn a_crf_of_format_1_predicts_what_it_did() {
     let smoothness = Smoothness::grid(&[5], GridWeights::Uniform(1.0)).unwrap();
     let input = Input::new(array![[1.0], [1.0], [9.0], [1.0], [1.0]], vec![smoothness]).unwrap();
     assert!(crf.predict(&[input], &Silent).unwrap()[0].iter().all(|label| (label - 2.0).abs() < 1e-2));
+}
+
+#[test]
+fn discrete_models_of_format_1_predict_what_they_did() {
+    let features = structured::Features::dense(array![[1.0, 0.0], [0.4, 0.5], [0.0, 1.0]].view()).unwrap();
+    let (crf, inputs) =
+        (Crf::load(fixture("chain.crf")).unwrap(), [structured::Input::chain(features).unwrap()]);
+    let marginals = crf.marginals(&inputs, &Silent).unwrap().remove(0);
+    let expected = read_depth(fixture("chain.npy"), None).unwrap();
+    assert!(marginals.iter().zip(expected).all(|(found, wanted)| (found - f64::from(wanted)).abs() < 1e-6));
+    assert_eq!(inspect(fixture("chain.crf")).unwrap()["notes"]["classes"][2], "c");
+
+    let image =
+        ndarray::Array3::from_shape_fn((4, 4, 1), |(y, x, _)| if y > 1 && x < 3 { 1.0 } else { -1.0 });
+    let (boxes, model) =
+        (Learned::load(fixture("boxes.crf")).unwrap(), BoxModel { features: 1, may_be_absent: false });
+    assert_eq!(boxes.predict(&model, &[image], &Silent).unwrap(), [Some([2, 0, 4, 3])]);
 }
 
 #[test]
