@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ._custom import BoxLocalizer, StructuredEstimator
     from ._depth import DepthEstimator
     from ._graphs import ChainCRF, GraphCRF, GridCRF
+    from ._jobs import FileClassifier, Parser
+    from ._tag import Tagger, score_tags
 
 __version__ = _native.VERSION
 __all__ = [
@@ -25,6 +27,7 @@ __all__ = [
     "Cut",
     "DepthEstimator",
     "DiscreteEnergy",
+    "FileClassifier",
     "GraphCRF",
     "GridCRF",
     "LaplacianCRF",
@@ -32,9 +35,11 @@ __all__ = [
     "Marginals",
     "Match",
     "MultiLabelCRF",
+    "Parser",
     "Smoothness",
     "Solution",
     "StructuredEstimator",
+    "Tagger",
     "fuse",
     "graph_cut",
     "inspect",
@@ -46,6 +51,7 @@ __all__ = [
     "read_photo",
     "refine_depth",
     "render_scene",
+    "score_tags",
     "stereo",
     "texture_features",
     "write_depth",
@@ -59,11 +65,15 @@ _ESTIMATORS = {
     "ChainCRF": "._graphs",
     "Classifier": "._classifiers",
     "DepthEstimator": "._depth",
+    "FileClassifier": "._jobs",
     "GraphCRF": "._graphs",
     "GridCRF": "._graphs",
     "LaplacianCRF": "._crf",
     "MultiLabelCRF": "._classifiers",
+    "Parser": "._jobs",
     "StructuredEstimator": "._custom",
+    "Tagger": "._tag",
+    "score_tags": "._tag",
 }
 
 

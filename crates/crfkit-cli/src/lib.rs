@@ -49,11 +49,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     match outcome {
         Ok(report) => {
             let text = if json { report.json.to_string() } else { report.text };
-            // A reader that has gone away, like `head`, is not a failure.
-            u8::from(
-                writeln!(std::io::stdout(), "{text}")
-                    .is_err_and(|error| error.kind() != std::io::ErrorKind::BrokenPipe),
-            )
+            u8::from(!text.is_empty() && commands::print(&(text + "\n")).is_err())
         }
         Err(error) => {
             _ = writeln!(std::io::stderr(), "error: {error}");

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use crfkit::depth::{DepthSettings, Features, Files, Preset, Protocol};
 use crfkit::formats::{Layout, Orientation, ReadOptions, Split};
 use crfkit::learn::{Consensus, Learner, Loss, Risk, Sharing};
@@ -13,9 +12,13 @@ use crfkit::{Backbone, Result, Reweighting};
 /// Parses one of a choice's names, and lists them in the help.
 macro_rules! choice {
     ($type:ty) => {
-        PossibleValuesParser::new(<$type>::NAMES).try_map(|name| name.parse::<$type>())
+        clap::builder::TypedValueParser::try_map(
+            clap::builder::PossibleValuesParser::new(<$type>::NAMES),
+            |name| name.parse::<$type>(),
+        )
     };
 }
+pub(crate) use choice;
 
 /// Parses `N` numbers separated by commas.
 pub fn numbers<T: FromStr, const N: usize>(text: &str) -> Result<[T; N], String> {

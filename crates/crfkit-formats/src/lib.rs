@@ -30,6 +30,7 @@ mod photo;
 mod ply;
 mod preview;
 mod set;
+mod text;
 
 pub use depth::{is_measured, read_depth, read_values, write_depth, write_disparity};
 pub use energy::{read_energy, write_energy, write_labels, write_marginals};
@@ -41,3 +42,7 @@ pub use photo::{Orientation, encode_png, read_photo, write_photo};
 pub use ply::{Intrinsics, write_point_cloud};
 pub use preview::{colorize, depth_range, side_by_side};
 pub use set::{DepthSet, Layout, Pair, ReadOptions, Split, same_view};
+pub use text::{
+    Libsvm, Sentence, Table, TokenFile, TokenFormat, WordVectors, attribute, canonical_label, lines,
+    read_libsvm, read_text, read_word_vectors,
+};

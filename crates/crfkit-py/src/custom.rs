@@ -1,15 +1,15 @@
 //! Linear models other than CRFs: boxes, and the user's own in Python.
 
-use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use crfkit::Monitor;
 use crfkit::structured::{self, BoxModel, Entries, Error, Rectangle, Result, StructuredModel, Training};
-use crfkit::{ModelFile, Monitor, Saved};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray3, ToPyArray};
 use pyo3::prelude::*;
 use serde_json::Value;
 
 use crate::call::{parse, raise, run};
+use crate::saved::{Noted, saved_class};
 
 type Object = Py<PyAny>;
 
@@ -112,36 +112,14 @@ impl StructuredModel for Callbacks {
     }
 }
 
-#[pyclass(frozen, module = "crfkit._native")]
-pub struct Learned {
-    learned: structured::Learned,
-    notes: Value,
-}
-
 impl Learned {
-    fn open(file: &ModelFile) -> crfkit::Result<Self> {
-        Ok(Self { learned: structured::Learned::from_file(file)?, notes: file.notes() })
-    }
-
-    fn file(&self) -> ModelFile {
-        self.learned.to_file().with_notes(self.notes.clone())
-    }
-
     fn weights_of(start: Option<&Self>) -> Option<&[f64]> {
-        start.map(|start| &start.learned.weights[..])
+        start.map(|start| &start.0.model.weights[..])
     }
 }
 
-#[pymethods]
-impl Learned {
-    #[new]
-    fn new(bytes: &[u8]) -> PyResult<Self> {
-        ModelFile::from_bytes(bytes).and_then(|file| Self::open(&file)).map_err(raise)
-    }
-
-    fn __getnewargs__(&self) -> (Vec<u8>,) {
-        (self.file().to_bytes(),)
-    }
+saved_class! {
+    pub struct Learned(Noted<structured::Learned>);
 
     #[staticmethod]
     fn fit(
@@ -156,11 +134,11 @@ impl Learned {
         let learned = Callbacks::run(py, adapter, verbose, |model, monitor| {
             structured::Learned::fit(model, &examples, &training, Self::weights_of(start), monitor)
         })?;
-        Ok(Self { learned, notes: Value::Null })
+        Ok(Self(Noted { model: learned, notes: Value::Null }))
     }
 
     fn predict(&self, py: Python<'_>, adapter: Adapter, inputs: Vec<Object>) -> PyResult<Vec<Object>> {
-        Callbacks::run(py, adapter, false, |model, monitor| self.learned.predict(model, &inputs, monitor))
+        Callbacks::run(py, adapter, false, |model, monitor| self.0.model.predict(model, &inputs, monitor))
     }
 
     /// `options` holds the model, which is kept as the notes, and the settings.
@@ -179,7 +157,7 @@ impl Learned {
         let learned = run(py, threads, verbose, |monitor| {
             Ok(structured::Learned::fit(&model, &examples, &training, Self::weights_of(start), monitor)?)
         })?;
-        Ok(Self { learned, notes: serde_json::json!(model) })
+        Ok(Self(Noted { model: learned, notes: serde_json::json!(model) }))
     }
 
     fn predict_boxes(
@@ -188,9 +166,9 @@ impl Learned {
         images: Vec<PyReadonlyArray3<'_, f32>>,
         threads: Option<usize>,
     ) -> PyResult<Vec<Option<Rectangle>>> {
-        let model: BoxModel = parse(&self.notes.to_string())?;
+        let model: BoxModel = parse(&self.0.notes.to_string())?;
         let images: Vec<_> = images.iter().map(|image| image.as_array().to_owned()).collect();
-        run(py, threads, false, |monitor| Ok(self.learned.predict(&model, &images, monitor)?))
+        run(py, threads, false, |monitor| Ok(self.0.model.predict(&model, &images, monitor)?))
     }
 
     #[staticmethod]
@@ -199,22 +177,12 @@ impl Learned {
     }
 
     fn weights<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
-        self.learned.weights.to_pyarray(py)
+        self.0.model.weights.to_pyarray(py)
     }
 
     fn about(&self) -> String {
-        let structured::Learned { training, report, .. } = &self.learned;
-        serde_json::json!({"settings": training, "report": report, "gap": report.gap(), "notes": self.notes})
+        let structured::Learned { training, report, .. } = &self.0.model;
+        serde_json::json!({"settings": training, "report": report, "gap": report.gap(), "notes": self.0.notes})
             .to_string()
-    }
-
-    fn save(&self, path: PathBuf) -> PyResult<()> {
-        self.file().save(path).map_err(raise)
-    }
-
-    #[staticmethod]
-    fn load(path: PathBuf) -> PyResult<Self> {
-        let file = ModelFile::load(&path).map_err(raise)?;
-        Self::open(&file).map_err(|error| raise(error.at(path.display())))
     }
 }

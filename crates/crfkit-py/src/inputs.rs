@@ -131,7 +131,7 @@ impl Inputs {
         let parts = if pooled {
             vec![features]
         } else {
-            (0..features.num_rows()).map(|row| features.row(row)).collect()
+            (0..features.num_rows()).map(|row| features.select(&[row])).collect()
         };
         for part in parts {
             self.list.push(Input::new(graph.clone(), part, EdgeFeatures::PerEdge).map_err(raise)?);

@@ -10,7 +10,11 @@ mod discrete;
 mod energy;
 mod files;
 mod inputs;
+mod jobs;
+mod saved;
 mod structured;
+mod tag;
+mod tokens;
 
 use pyo3::prelude::*;
 
@@ -33,7 +37,11 @@ mod _native {
     #[pymodule_export]
     use crate::inputs::Inputs;
     #[pymodule_export]
+    use crate::jobs::{FileClassifier, Parser};
+    #[pymodule_export]
     use crate::structured::DiscreteCrf;
+    #[pymodule_export]
+    use crate::tag::Tagger;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

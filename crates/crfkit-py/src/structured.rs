@@ -1,9 +1,7 @@
 //! Discrete CRFs on the user's own features.
 
-use std::path::PathBuf;
-
 use crfkit::structured::{Crf, Example, Input, Model, Training};
-use crfkit::{ModelFile, Monitor, Saved, Silent};
+use crfkit::{Monitor, Silent};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 use serde_json::Value;
@@ -11,6 +9,7 @@ use serde_json::Value;
 use crate::call::{parse, raise, run};
 use crate::discrete::DiscreteEnergy;
 use crate::inputs::Inputs;
+use crate::saved::{Noted, saved_class};
 
 /// A forest of at most this many nodes is labelled sooner than threads start.
 const INLINE_NODES: usize = 1024;
@@ -19,12 +18,6 @@ type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 type Weights<'py> = Option<PyReadonlyArray1<'py, f64>>;
 /// The labels of all examples, end to end, and any weights of the nodes and of the examples.
 type Truths<'py> = (PyReadonlyArray1<'py, u32>, Weights<'py>, Weights<'py>);
-
-#[pyclass(frozen, module = "crfkit._native")]
-pub struct DiscreteCrf {
-    crf: Crf,
-    notes: Value,
-}
 
 /// Empties `inputs`.
 fn examples(inputs: &mut Inputs, (labels, weights, factors): &Truths<'_>) -> PyResult<Vec<Example>> {
@@ -46,14 +39,6 @@ fn examples(inputs: &mut Inputs, (labels, weights, factors): &Truths<'_>) -> PyR
 }
 
 impl DiscreteCrf {
-    fn open(file: &ModelFile) -> crfkit::Result<Self> {
-        Ok(Self { crf: Crf::from_file(file)?, notes: file.notes() })
-    }
-
-    fn file(&self) -> ModelFile {
-        self.crf.to_file().with_notes(self.notes.clone())
-    }
-
     fn call<T: Send>(
         &self,
         py: Python<'_>,
@@ -61,7 +46,7 @@ impl DiscreteCrf {
         threads: Option<usize>,
         job: impl FnOnce(&dyn Monitor) -> crfkit::Result<T> + Send,
     ) -> PyResult<T> {
-        let is_exact = self.crf.model().solver == Default::default();
+        let is_exact = self.0.model.model().solver == Default::default();
         match inputs {
             [input] if is_exact && input.graph().num_nodes() <= INLINE_NODES && input.graph().is_forest() => {
                 py.detach(|| job(&Silent)).map_err(raise)
@@ -71,16 +56,8 @@ impl DiscreteCrf {
     }
 }
 
-#[pymethods]
-impl DiscreteCrf {
-    #[new]
-    fn new(bytes: &[u8]) -> PyResult<Self> {
-        ModelFile::from_bytes(bytes).and_then(|file| Self::open(&file)).map_err(raise)
-    }
-
-    fn __getnewargs__(&self) -> (Vec<u8>,) {
-        (self.file().to_bytes(),)
-    }
+saved_class! {
+    pub struct DiscreteCrf(Noted<Crf>);
 
     /// `options` holds the model, the settings, the notes to keep, and the last `C` if a path is wanted.
     #[staticmethod]
@@ -97,18 +74,18 @@ impl DiscreteCrf {
         let fitted = run(inputs.py(), threads, verbose, |monitor| {
             Ok(match (last, start) {
                 (Some(last), _) => Crf::path(&examples, &model, &training, last, monitor)?,
-                (None, Some(start)) => vec![start.crf.refit(&examples, &model, &training, monitor)?],
+                (None, Some(start)) => vec![start.0.model.refit(&examples, &model, &training, monitor)?],
                 (None, None) => vec![Crf::fit(&examples, &model, &training, monitor)?],
             })
         })?;
-        Ok(fitted.into_iter().map(|crf| Self { crf, notes: notes.clone() }).collect())
+        Ok(fitted.into_iter().map(|crf| Self(Noted { model: crf, notes: notes.clone() })).collect())
     }
 
     /// A copy with the solver and predictor of another model.
     fn predicting(&self, model: &str) -> PyResult<Self> {
-        let mut crf = self.crf.clone();
+        let mut crf = self.0.model.clone();
         crf.set_prediction(&parse(model)?);
-        Ok(Self { crf, notes: self.notes.clone() })
+        Ok(Self(Noted { model: crf, notes: self.0.notes.clone() }))
     }
 
     /// The labels of all inputs, end to end.
@@ -119,7 +96,7 @@ impl DiscreteCrf {
         threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyArray1<u32>>> {
         let labels =
-            self.call(py, &inputs.list, threads, |monitor| Ok(self.crf.predict(&inputs.list, monitor)?))?;
+            self.call(py, &inputs.list, threads, |monitor| Ok(self.0.model.predict(&inputs.list, monitor)?))?;
         Ok(labels.concat().into_pyarray(py))
     }
 
@@ -131,7 +108,7 @@ impl DiscreteCrf {
         threads: Option<usize>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let marginals =
-            self.call(py, &inputs.list, threads, |monitor| Ok(self.crf.marginals(&inputs.list, monitor)?))?;
+            self.call(py, &inputs.list, threads, |monitor| Ok(self.0.model.marginals(&inputs.list, monitor)?))?;
         Ok(marginals.into_iter().flatten().collect::<Vec<_>>().into_pyarray(py))
     }
 
@@ -140,20 +117,20 @@ impl DiscreteCrf {
             inputs
                 .list
                 .iter()
-                .map(|input| self.crf.energy(input).map(DiscreteEnergy).map_err(raise))
+                .map(|input| self.0.model.energy(input).map(DiscreteEnergy).map_err(raise))
                 .collect()
         })
     }
 
     fn weights<'py>(&self, py: Python<'py>) -> (Matrix<'py>, Matrix<'py>, Bound<'py, PyArray1<f64>>) {
-        let weights = self.crf.weights();
+        let weights = self.0.model.weights();
         (weights.nodes.into_pyarray(py), weights.edges.into_pyarray(py), weights.edge_scales.into_pyarray(py))
     }
 
     fn about(&self) -> String {
-        let (crf, report) = (&self.crf, self.crf.report());
+        let (crf, report) = (&self.0.model, self.0.model.report());
         let about = serde_json::json!({
-            "model": crf.model(), "settings": crf.training(), "report": report, "gap": report.gap(), "notes": self.notes,
+            "model": crf.model(), "settings": crf.training(), "report": report, "gap": report.gap(), "notes": self.0.notes,
         });
         about.to_string()
     }
@@ -161,15 +138,5 @@ impl DiscreteCrf {
     #[staticmethod]
     fn is_probabilistic(learner: &str) -> bool {
         learner.parse().is_ok_and(crfkit::structured::Learner::is_probabilistic)
-    }
-
-    fn save(&self, path: PathBuf) -> PyResult<()> {
-        self.file().save(path).map_err(raise)
-    }
-
-    #[staticmethod]
-    fn load(path: PathBuf) -> PyResult<Self> {
-        let file = ModelFile::load(&path).map_err(raise)?;
-        Self::open(&file).map_err(|error| raise(error.at(path.display())))
     }
 }

@@ -14,8 +14,8 @@ mod smooth;
 
 pub use boxes::{BoxModel, Rectangle};
 pub use crf::{
-    Coupling, Crf, EdgeFeatures, Example, Features, Graph, Input, Loss, LossSettings, Model, Predictor,
-    UNLABELLED, Unary, Unlabelled, Weights,
+    Coupling, Crf, EdgeFeatures, Example, Features, Graph, Input, Loss, LossSettings, Model, Pattern,
+    Predictor, UNLABELLED, Unary, Unlabelled, Weights,
 };
 pub use crfkit_core::{Error, Result};
 pub use custom::{Entries, Learned, StructuredModel};

@@ -17,16 +17,20 @@
 //! matches two photos with one. [`structured`] learns discrete CRFs. Work runs on the current rayon pool (see
 //! [`thread_pool`]), and no result depends on its size.
 
+pub mod classify;
 pub mod crf;
 pub mod depth;
 mod error;
 pub mod features;
 mod inspect;
+mod keys;
 mod model_file;
+pub mod parse;
 mod plot;
 pub mod refine;
 pub mod stereo;
 pub mod structured;
+pub mod tag;
 mod threads;
 mod tune;
 

@@ -37,13 +37,15 @@ struct Tensor {
 }
 
 /// A number that a tensor can hold.
-pub trait Element: Copy + Into<f64> {
+pub trait Element: Copy {
     /// Its type in the file.
     const DTYPE: Dtype;
     /// Appends its little-endian bytes.
     fn write(self, bytes: &mut Vec<u8>);
     /// The numbers in little-endian bytes.
     fn read(bytes: &[u8]) -> Vec<Self>;
+    /// Whether it is neither NaN nor infinite.
+    fn is_finite(self) -> bool;
 }
 
 macro_rules! element {
@@ -56,9 +58,15 @@ macro_rules! element {
             fn read(bytes: &[u8]) -> Vec<Self> {
                 bytes.as_chunks().0.iter().map(|&chunk| Self::from_le_bytes(chunk)).collect()
             }
+            fn is_finite(self) -> bool {
+                (self as f64).is_finite()
+            }
         }
     };
 }
+element!(u8, U8);
+element!(u32, U32);
+element!(u64, U64);
 element!(f32, F32);
 element!(f64, F64);
 
@@ -82,6 +90,14 @@ impl ModelFile {
         self.tensors.insert(name.into(), Tensor { dtype: T::DTYPE, shape: array.shape().to_vec(), bytes });
     }
 
+    pub(crate) fn insert_list<T: Element>(&mut self, name: &str, values: &[T]) {
+        self.insert(name, ndarray::aview1(values));
+    }
+
+    pub(crate) fn list<T: Element>(&self, name: &str) -> Result<Vec<T>> {
+        Ok(self.tensor::<T, ndarray::Ix1>(name)?.into_raw_vec_and_offset().0)
+    }
+
     pub(crate) fn header<H: DeserializeOwned>(&self, task: &str) -> Result<H> {
         ensure!(self.task == task, "this is a model for the task `{}`, not `{task}`", self.task);
         serde_json::from_str(&self.header)
@@ -94,11 +110,11 @@ impl ModelFile {
             .and_then(|tensor| Array::from_shape_vec(IxDyn(&tensor.shape), T::read(&tensor.bytes)).ok());
         let array = array.and_then(|array| array.into_dimensionality::<D>().ok());
         array
-            .filter(|array| array.iter().all(|&value| value.into().is_finite()))
+            .filter(|array| array.iter().all(|&value| value.is_finite()))
             .ok_or_else(|| Error::invalid(format!("the model's tensor `{name}` is missing or damaged")))
     }
 
-    /// What the model is for: `depth`, `laplacian-crf`, `discrete-crf` or `linear-model`.
+    /// What the model is for, such as `depth` or `tag`.
     pub fn task(&self) -> &str {
         &self.task
     }

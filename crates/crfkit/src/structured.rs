@@ -19,7 +19,6 @@
 //! ```
 
 pub use crfkit_structured::*;
-use ndarray::{ArrayView1, Ix1};
 use serde::{Deserialize, Serialize};
 
 use crate::model_file::{ModelFile, Saved};
@@ -28,28 +27,58 @@ pub(crate) const CRF_TASK: &str = "discrete-crf";
 pub(crate) const LINEAR_TASK: &str = "linear-model";
 
 #[derive(Serialize, Deserialize)]
-struct Header<M> {
+pub(crate) struct Header<M> {
     model: M,
     settings: Training,
     report: Report,
 }
 
+/// All of a [`Crf`] but its weights.
+pub(crate) type CrfHeader = Header<Model>;
+
+pub(crate) fn write_weights(file: &mut ModelFile, crf: &Crf) {
+    let weights = crf.weights();
+    file.insert("node_weights", weights.nodes.view());
+    file.insert("edge_weights", weights.edges.view());
+    file.insert("edge_scales", weights.edge_scales.view());
+    if let Some(Pattern { starts, columns }) = &weights.pattern {
+        file.insert_list("node_starts", starts);
+        file.insert_list("node_columns", columns);
+    }
+}
+
+impl CrfHeader {
+    pub fn of(crf: &Crf) -> Self {
+        Self { model: crf.model().clone(), settings: crf.training().clone(), report: crf.report().clone() }
+    }
+
+    /// The CRF whose weights [`write_weights`] wrote.
+    pub fn read(self, file: &ModelFile) -> crate::Result<Crf> {
+        let pattern = || {
+            Ok::<_, crate::Error>(Pattern {
+                starts: file.list("node_starts")?,
+                columns: file.list("node_columns")?,
+            })
+        };
+        let weights = Weights {
+            nodes: file.tensor("node_weights")?,
+            pattern: self.model.seen_nodes.then(pattern).transpose()?,
+            edges: file.tensor("edge_weights")?,
+            edge_scales: file.tensor("edge_scales")?,
+        };
+        Ok(Crf::from_parts(&self.model, &weights, &self.settings, self.report)?)
+    }
+}
+
 impl Saved for Crf {
     fn to_file(&self) -> ModelFile {
-        let header =
-            Header { model: self.model(), settings: self.training().clone(), report: self.report().clone() };
-        let (mut file, weights) = (ModelFile::new(CRF_TASK, &header), self.weights());
-        file.insert("node_weights", weights.nodes.view());
-        file.insert("edge_weights", weights.edges.view());
-        file.insert("edge_scales", weights.edge_scales.view());
+        let mut file = ModelFile::new(CRF_TASK, &CrfHeader::of(self));
+        write_weights(&mut file, self);
         file
     }
 
     fn from_file(file: &ModelFile) -> crate::Result<Self> {
-        let Header { model, settings, report } = file.header(CRF_TASK)?;
-        let (nodes, edges) = (file.tensor("node_weights")?, file.tensor("edge_weights")?);
-        let weights = Weights { nodes, edges, edge_scales: file.tensor("edge_scales")? };
-        Ok(Self::from_parts(&model, &weights, &settings, report)?)
+        file.header::<CrfHeader>(CRF_TASK)?.read(file)
     }
 }
 
@@ -57,12 +86,12 @@ impl Saved for Learned {
     fn to_file(&self) -> ModelFile {
         let header = Header { model: (), settings: self.training.clone(), report: self.report.clone() };
         let mut file = ModelFile::new(LINEAR_TASK, &header);
-        file.insert("weights", ArrayView1::from(&self.weights));
+        file.insert_list("weights", &self.weights);
         file
     }
 
     fn from_file(file: &ModelFile) -> crate::Result<Self> {
         let Header { model: (), settings, report } = file.header(LINEAR_TASK)?;
-        Ok(Self { weights: file.tensor::<f64, Ix1>("weights")?.to_vec(), training: settings, report })
+        Ok(Self { weights: file.list("weights")?, training: settings, report })
     }
 }

@@ -23,6 +23,9 @@ fn outline(value: &Value, indent: usize) -> String {
             };
             members.iter().map(line).collect()
         }
+        Value::Array(rows) if rows.first().is_some_and(Value::is_array) => {
+            rows.iter().map(|row| format!("\n{:indent$}{row}", "")).collect()
+        }
         Value::String(text) => format!(" {}", text.escape_debug()),
         other => format!(" {other}"),
     }

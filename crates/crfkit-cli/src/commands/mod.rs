@@ -1,19 +1,23 @@
 //! One file per command. Each parses its options, calls the library and returns what to print.
 
+mod classify;
 mod demo;
 mod eval;
 mod experiments;
 mod inspect;
 mod make3d;
 mod output;
+mod parse;
 mod predict;
 mod refine;
 mod solve;
 mod stereo;
+mod tag;
 mod train;
 
 use clap::Subcommand;
 use crfkit::{Monitor, Result};
+pub use output::print;
 
 /// What a command has to say, to a person and to a program.
 pub struct Report {
@@ -27,6 +31,15 @@ pub enum Command {
     /// Learn, predict, score and refine depth
     #[command(subcommand, after_help = "Example:\n  crfkit depth train pairs/ -o model.crf")]
     Depth(Depth),
+    /// Learn, apply and score taggers of chunks, parts of speech and entities
+    #[command(subcommand, after_help = "Example:\n  crfkit tag train train.txt -o tagger.crf")]
+    Tag(tag::Tag),
+    /// Learn, apply and score dependency parsers
+    #[command(subcommand, after_help = "Example:\n  crfkit parse train train.conllu -o parser.crf")]
+    Parse(parse::Parse),
+    /// Learn, apply and score classifiers of the rows of LIBSVM and CSV files
+    #[command(subcommand, after_help = "Example:\n  crfkit classify train train.csv -o model.crf")]
+    Classify(classify::Classify),
     Solve(Box<solve::Solve>),
     Stereo(Box<stereo::Stereo>),
     Inspect(inspect::Inspect),
@@ -47,6 +60,9 @@ impl Command {
     pub fn run(&self, monitor: &dyn Monitor) -> Result<Report> {
         match self {
             Self::Demo(command) => command.run(monitor),
+            Self::Tag(command) => command.run(monitor),
+            Self::Parse(command) => command.run(monitor),
+            Self::Classify(command) => command.run(monitor),
             Self::Solve(command) => command.run(monitor),
             Self::Stereo(command) => command.run(monitor),
             Self::Inspect(command) => command.run(),

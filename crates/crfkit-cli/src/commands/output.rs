@@ -1,5 +1,6 @@
 //! Checking outputs, writing depth maps, and the wording that several reports share.
 
+use std::io::Write;
 use std::path::{Path, PathBuf, absolute};
 
 use clap::Args;
@@ -85,6 +86,53 @@ pub fn check_outputs(inputs: &[Option<&PathBuf>], outputs: &[Option<&PathBuf>]) 
         formats::check_writable(path)?;
     }
     Ok(())
+}
+
+/// Where a command's result goes, when that is the text of a file.
+#[derive(Args)]
+pub struct TextOutput {
+    /// Write to this file, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[arg(from_global)]
+    pub json: bool,
+}
+
+impl TextOutput {
+    pub fn check(&self, inputs: &[&PathBuf]) -> Result<()> {
+        check_outputs(&inputs.iter().copied().map(Some).collect::<Vec<_>>(), &[self.output.as_ref()])
+    }
+
+    /// The text goes out byte for byte.
+    pub fn deliver(
+        &self,
+        text: impl FnOnce() -> String,
+        json: impl FnOnce() -> serde_json::Value,
+    ) -> Result<Report> {
+        match &self.output {
+            Some(path) => formats::write_file(path, text().as_bytes())?,
+            None if self.json => {}
+            None => {
+                print(&text()).map_err(|error| Error::invalid(format!("cannot write the output: {error}")))?
+            }
+        }
+        Ok(Report { text: String::new(), json: if self.json { json() } else { json!(null) } })
+    }
+}
+
+/// Writes to standard output. A reader that has gone away, like `head`, is not a failure.
+pub fn print(text: &str) -> std::io::Result<()> {
+    let mut output = std::io::stdout();
+    match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
+}
+
+pub fn training_line(objective: f64, report: &crfkit::structured::Report) -> String {
+    let gap =
+        report.gap().map_or(String::new(), |gap| format!(", at most {:.2}% above the optimum", 100.0 * gap));
+    format!("objective {objective:.2} after {} passes{gap}", report.passes())
 }
 
 pub fn scores_line(scores: &Scores) -> String {

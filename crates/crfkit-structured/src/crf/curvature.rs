@@ -36,15 +36,14 @@ impl Data<'_> {
             }
         }
         let mut moments = vec![[1.0, 0.0]; layout.len];
-        let (node_part, edge_part) = moments.split_at_mut(layout.edge_start);
-        let rows = node_part.chunks_mut(stride(layout.columns)).zip(nodes);
+        let mean = |[squares, count]: [f64; 2]| [if count > 0.0 { squares / count } else { 1.0 }, count];
+        layout.node_entries().for_each(|(row, _, slot)| moments[slot] = mean(nodes[row]));
         // A weight of a table has a part in fewer terms than one of a node.
         let edges = edges.into_iter().map(|sums| {
             sums.map(|sum| sum / if layout.is_potts() { 1.0 } else { (layout.states as f64).sqrt() })
         });
-        for (row, [squares, count]) in rows.chain(edge_part.chunks_mut(layout.edge_stride).zip(edges)) {
-            row.fill([if count > 0.0 { squares / count } else { 1.0 }, count]);
-        }
+        let rows = moments[layout.edge_start..].chunks_mut(layout.edge_stride).zip(edges);
+        rows.for_each(|(row, sums)| row.fill(mean(sums)));
         moments
     }
 
@@ -53,7 +52,7 @@ impl Data<'_> {
     pub fn whitening(&self, c: f64) -> Option<Preconditioner> {
         let (layout, work) = (self.layout, self.outline.work.max(1 << 22));
         let (size, width) = (layout.shapes()[0].0, stride(layout.columns));
-        if size > MAX_WHITENED || size * size * (size / 8).max(8 * width) > work {
+        if layout.support.is_some() || size > MAX_WHITENED || size * size * (size / 8).max(8 * width) > work {
             return None;
         }
         let nodes = || self.examples.iter().map(|example| &example.input.nodes);

@@ -95,16 +95,25 @@ impl Features {
         self.columns
     }
 
-    /// One row alone.
-    pub fn row(&self, row: usize) -> Self {
-        let (starts, indices, values) = match self.starts.get(row..row + 2) {
-            Some(&[start, end]) => {
-                let range = start as usize..end as usize;
-                (vec![0, end - start], self.indices[range.clone()].to_vec(), &self.values[range])
-            }
-            _ => (Vec::new(), Vec::new(), self.dense_row(row)),
-        };
-        Self { rows: 1, columns: self.columns, starts, indices, values: values.to_vec() }
+    /// These rows, which must exist, in this order.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let mut part =
+            Self { rows: rows.len(), starts: Vec::new(), indices: Vec::new(), values: Vec::new(), ..*self };
+        part.starts.extend(self.is_sparse().then_some(0));
+        for &row in rows {
+            let Some(&[start, end]) = self.starts.get(row..row + 2) else {
+                part.values.extend(self.dense_row(row));
+                continue;
+            };
+            part.indices.extend(&self.indices[start as usize..end as usize]);
+            part.values.extend(&self.values[start as usize..end as usize]);
+            part.starts.push(part.indices.len() as u32);
+        }
+        part
+    }
+
+    pub(crate) fn is_sparse(&self) -> bool {
+        !self.starts.is_empty()
     }
 
     pub(crate) fn num_stored(&self) -> usize {
@@ -117,7 +126,7 @@ impl Features {
     }
 
     #[inline(always)]
-    fn sparse_row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
+    pub(crate) fn sparse_row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
         let range = self.starts[row] as usize..self.starts[row + 1] as usize;
         let entries = self.indices[range.clone()].iter().zip(&self.values[range]);
         entries.map(|(&column, &value)| (column as usize, f64::from(value)))

@@ -1,12 +1,15 @@
 //! Where each weight of a discrete CRF lies in its vector.
 //!
 //! The vector holds two matrices with padded rows. The nodes' has a row for each feature, then for the intercept
-//! and the two ends. The edges' has a row for each edge feature.
+//! and the two ends. The edges' has a row for each edge feature. With a [`Support`], the nodes' is packed.
+
+use std::sync::Arc;
 
 use crfkit_core::minima::LANES;
 use crfkit_core::{Result, ensure};
 
-use super::{Coupling, EdgeFeatures, Input, Model, Unary};
+use super::support::{Pattern, Support};
+use super::{Coupling, EdgeFeatures, Example, Input, Model, UNLABELLED, Unary};
 use crate::MAX_WEIGHTS;
 use crate::numeric::rows::stride;
 
@@ -29,6 +32,9 @@ pub(crate) struct Layout {
     /// Where the edges' matrix starts.
     pub edge_start: usize,
     pub len: usize,
+    pub support: Option<Arc<Support>>,
+    /// In training, 1 for each column of the edges' matrix that may change and 0 for the others. Empty if all may.
+    pub edge_mask: Vec<f64>,
 }
 
 impl Layout {
@@ -53,6 +59,10 @@ impl Layout {
             "a binary unary term needs 2 labels without hidden states, not {labels} with {} each",
             model.states
         );
+        ensure!(
+            !model.seen_nodes || model.unary == Unary::PerLabel && !model.intercept && !model.ends,
+            "weights for seen pairs alone need a vector for each label, and no intercept or ends"
+        );
         let columns = match model.unary {
             Unary::PerLabel => states,
             Unary::Binary => nodes_per_row,
@@ -64,7 +74,10 @@ impl Layout {
             _ => stride(Self::count_parameters(model.coupling, states)),
         };
         let rows = node_features.saturating_add(usize::from(model.intercept) + 2 * usize::from(model.ends));
-        let sizes = [rows.saturating_mul(stride(columns)), edge_features.saturating_mul(edge_stride)];
+        let sizes = [
+            if model.seen_nodes { 0 } else { rows.saturating_mul(stride(columns)) },
+            edge_features.saturating_mul(edge_stride),
+        ];
         let total = sizes[0].saturating_add(sizes[1]);
         ensure!(total <= MAX_WEIGHTS, "the model needs {total} weights, past the limit of {MAX_WEIGHTS}");
         let [edge_start, edge_len] = sizes.map(|size| size.next_multiple_of(LANES));
@@ -79,7 +92,33 @@ impl Layout {
             edge_stride,
             edge_start,
             len,
+            support: None,
+            edge_mask: Vec::new(),
         })
+    }
+
+    /// Keeps only these of the nodes' weights.
+    pub fn restrict(&mut self, pattern: Pattern) -> Result<()> {
+        let support = Support::new(pattern, self.states)?;
+        let edge_start = support.len().next_multiple_of(LANES);
+        (self.len, self.edge_start) = (self.len - self.edge_start + edge_start, edge_start);
+        self.support = Some(Arc::new(support));
+        Ok(())
+    }
+
+    /// Lets only the pairs of labels that occur, and the `known` pairs of states, have weights.
+    pub fn mask_edges(&mut self, examples: &[Example], known: impl Iterator<Item = [usize; 2]>) {
+        let (mut mask, states) = (vec![0.0; self.edge_stride], self.model.states);
+        let pairs = examples
+            .iter()
+            .flat_map(|each| each.input.graph.edges.iter().map(|ends| ends.map(|i| each.truth[i as usize])));
+        let of_labels = |[a, b]: [u32; 2]| {
+            (0..states * states)
+                .map(move |k| [a as usize * states + k / states, b as usize * states + k % states])
+        };
+        let seen = pairs.filter(|pair| !pair.contains(&UNLABELLED)).flat_map(of_labels);
+        seen.chain(known).for_each(|[a, b]| mask[self.tie(a, b).0] = 1.0);
+        self.edge_mask = mask;
     }
 
     fn count_parameters(coupling: Coupling, states: usize) -> usize {
@@ -97,10 +136,32 @@ impl Layout {
         [(rows, self.columns), (self.edge_features, Self::count_parameters(self.model.coupling, self.states))]
     }
 
-    /// The place of each of the nodes' weights, in row-major order.
-    pub fn node_slots(&self) -> impl Iterator<Item = usize> + Clone + use<> {
-        let ((rows, columns), stride) = (self.shapes()[0], stride(self.columns));
-        (0..rows).flat_map(move |row| row * stride..row * stride + columns)
+    /// The shapes of the matrices of [`Weights`](super::Weights).
+    pub fn stored_shapes(&self) -> [(usize, usize); 2] {
+        let [nodes, edges] = self.shapes();
+        [self.support.as_ref().map_or(nodes, |support| (support.pattern.columns.len(), 1)), edges]
+    }
+
+    /// The row, the column and the place of each of the nodes' weights, in row-major order.
+    pub fn node_entries(&self) -> impl Iterator<Item = (usize, usize, usize)> + Clone {
+        let (rows, columns) = self.shapes()[0];
+        (0..rows).flat_map(move |row| {
+            let count = self.support.as_ref().map_or(columns, |support| support.pattern.row(row).len());
+            (0..count).map(move |entry| match &self.support {
+                Some(support) => (row, support.pattern.row(row)[entry] as usize, support.place(row, entry)),
+                None => (row, entry, row * stride(columns) + entry),
+            })
+        })
+    }
+
+    pub fn node_slots(&self) -> impl Iterator<Item = usize> + Clone {
+        self.node_entries().map(|(_, _, slot)| slot)
+    }
+
+    /// The place of one of the nodes' weights, if it exists.
+    pub fn node_slot(&self, row: usize, column: usize) -> Option<usize> {
+        let Some(support) = &self.support else { return Some(row * stride(self.columns) + column) };
+        Some(support.place(row, support.pattern.row(row).binary_search(&(column as u32)).ok()?))
     }
 
     /// The place of each of the edges' weights, in row-major order.
@@ -149,6 +210,10 @@ impl Layout {
         ensure!(
             columns == wanted || rows == 0,
             "there are {columns} node features, but the model has {wanted}"
+        );
+        ensure!(
+            !self.model.seen_nodes || input.nodes.is_sparse() || rows == 0,
+            "weights for seen pairs alone need sparse features"
         );
         let fits = match self.model.unary {
             Unary::PerLabel => rows == nodes,

@@ -15,9 +15,11 @@ mod oracle;
 mod potentials;
 mod predict;
 mod statistics;
+mod support;
 mod surrogate;
 #[cfg(test)]
 mod tests;
+mod warm;
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -32,6 +34,7 @@ use layout::Layout;
 pub use loss::{Loss, LossSettings};
 pub use model::{Coupling, Model, Predictor, Unary, Unlabelled};
 use ndarray::{Array1, Array2};
+pub use support::Pattern;
 
 use crate::margin::{self, Duals};
 use crate::numeric::Vector;
@@ -56,6 +59,8 @@ pub struct Weights {
     /// A row for each node feature, then for any intercept, first row and last row. The columns are as the
     /// model's [`Unary`] says.
     pub nodes: Array2<f64>,
+    /// With [`Model::seen_nodes`], which entries of that matrix exist. `nodes` is then one column of them.
+    pub pattern: Option<Pattern>,
     /// A row for each edge feature, with the columns of the model's [`Coupling`]: a table in row-major order, its
     /// lower triangle, the distances, or the one Potts weight, which is a cost.
     pub edges: Array2<f64>,
@@ -64,15 +69,24 @@ pub struct Weights {
 }
 
 /// Checks everything, and finds the layout that fits the examples.
-fn prepare(examples: &[Example], model: &Model, training: &Training) -> Result<Layout> {
+fn prepare(examples: &[Example], model: &Model, training: &Training, start: Option<&Crf>) -> Result<Layout> {
     training.check()?;
     let telling = examples
         .iter()
         .rev()
         .max_by_key(|example| (example.input.graph.edges.len().min(1), example.truth.len().min(1)));
     ensure!(telling.is_some(), "there are no examples to learn from");
-    let layout = Layout::of(model, &telling.unwrap_or(&examples[0]).input)?;
+    let mut layout = Layout::of(model, &telling.unwrap_or(&examples[0]).input)?;
     data::check(&layout, examples)?;
+    start.map_or(Ok(()), |start| start.check_growth(&layout))?;
+    if model.seen_nodes {
+        let known =
+            start.into_iter().flat_map(|start| start.node_weights().map(|(row, column, _)| (row, column)));
+        layout.restrict(Pattern::seen(examples, [layout.node_features, model.states], known)?)?;
+    }
+    if model.seen_edges && layout.edge_features > 0 {
+        layout.mask_edges(examples, start.into_iter().flat_map(Crf::used_pairs));
+    }
     Ok(layout)
 }
 
@@ -88,7 +102,8 @@ impl Crf {
     }
 
     /// Trains from these weights. BCFW also goes on from any dual variables that it has
-    /// [kept](Training::keep_duals), if the examples and the model are the same.
+    /// [kept](Training::keep_duals), if the examples and the model are the same. A model without an intercept,
+    /// ends or hidden states, and with full tables, may gain features and labels after its old ones.
     pub fn refit(
         &self,
         examples: &[Example],
@@ -106,17 +121,10 @@ impl Crf {
         start: Option<&Self>,
         monitor: &dyn Monitor,
     ) -> Result<Self> {
-        let layout = prepare(examples, model, training)?;
+        let layout = prepare(examples, model, training, start)?;
         let mut data = Data::new(&layout, examples.iter().collect(), training)?;
         fit::check(&data, training.learner)?;
-        if let Some(Self { layout: old, .. }) = start {
-            ensure!(
-                (old.shapes(), old.model.unary, old.states) == (layout.shapes(), model.unary, layout.states),
-                "a warm start needs weights of the same shapes, but they were {:?} and are now {:?}",
-                old.shapes(),
-                layout.shapes()
-            );
-        }
+        let weights = start.map(|start| start.weights_in(&layout)).transpose()?;
         let kept = start.and_then(|start| start.duals.as_deref());
         let hash = (training.keep_duals || kept.is_some()).then(|| {
             let mut hasher = rustc_hash::FxHasher::default();
@@ -125,7 +133,7 @@ impl Crf {
         });
         let duals = kept.filter(|kept| Some(kept.0) == hash).map(|kept| kept.1.clone()).unwrap_or_default();
         let mut job = Job { training, monitor, duals, edge_scales: vec![1.0; layout.edge_features] };
-        let fit = job.run(&mut data, start.map(|start| &*start.weights))?;
+        let fit = job.run(&mut data, weights.as_deref())?;
         let duals = hash.filter(|_| training.keep_duals).map(|hash| Arc::new((hash, job.duals)));
         let mut crf = Self { edge_scales: job.edge_scales, duals, ..Self::of(&layout, training, fit) };
         if model.loss.kind == Loss::Auc {
@@ -169,7 +177,7 @@ impl Crf {
         last: f64,
         monitor: &dyn Monitor,
     ) -> Result<Vec<Self>> {
-        let layout = prepare(examples, model, training)?;
+        let layout = prepare(examples, model, training, None)?;
         let data = Data::new(&layout, examples.iter().collect(), training)?;
         ensure!(
             training.learner == Learner::Bcfw,
@@ -194,14 +202,18 @@ impl Crf {
     /// Puts together what a file holds.
     pub fn from_parts(model: &Model, weights: &Weights, training: &Training, report: Report) -> Result<Self> {
         let constants = usize::from(model.intercept) + 2 * usize::from(model.ends);
-        let (node_features, edge_features) =
-            (weights.nodes.nrows().saturating_sub(constants), weights.edges.nrows());
-        let layout = Layout::new(model, node_features, weights.nodes.ncols().max(1), edge_features)?;
-        let shapes = [weights.nodes.dim(), weights.edges.dim()];
+        let rows =
+            weights.pattern.as_ref().map_or(weights.nodes.nrows(), |pattern| pattern.starts.len().max(1) - 1);
+        let edge_features = weights.edges.nrows();
+        let mut layout =
+            Layout::new(model, rows.saturating_sub(constants), weights.nodes.ncols().max(1), edge_features)?;
+        weights.pattern.clone().map_or(Ok(()), |pattern| layout.restrict(pattern))?;
+        let (shapes, wanted) = ([weights.nodes.dim(), weights.edges.dim()], layout.stored_shapes());
         ensure!(
-            shapes == layout.shapes() && weights.edge_scales.len() == edge_features,
-            "the weights have shapes {shapes:?}, but the model needs {:?}",
-            layout.shapes()
+            shapes == wanted
+                && weights.edge_scales.len() == edge_features
+                && model.seen_nodes == weights.pattern.is_some(),
+            "the weights have shapes {shapes:?}, but the model needs {wanted:?}"
         );
         training.check()?;
         let (mut vector, values) = (Vector::zeros(layout.len)?, weights.nodes.iter().chain(&weights.edges));
@@ -217,16 +229,27 @@ impl Crf {
 
     /// A copy of the weights.
     pub fn weights(&self) -> Weights {
-        let [nodes, edges] = self.layout.shapes();
+        let [nodes, edges] = self.layout.stored_shapes();
         let matrix = |shape, slots: &mut dyn Iterator<Item = usize>| {
             Array2::from_shape_vec(shape, slots.map(|slot| self.weights[slot]).collect())
                 .expect("a slot for each entry")
         };
         Weights {
             nodes: matrix(nodes, &mut self.layout.node_slots()),
+            pattern: self.layout.support.as_ref().map(|support| support.pattern.clone()),
             edges: matrix(edges, &mut self.layout.edge_slots()),
             edge_scales: self.edge_scales.clone().into(),
         }
+    }
+
+    /// The row, the column and the value of each of the nodes' weights.
+    pub fn node_weights(&self) -> impl Iterator<Item = (usize, usize, f64)> {
+        self.layout.node_entries().map(|(row, column, slot)| (row, column, self.weights[slot]))
+    }
+
+    /// The number of node features that an input must have.
+    pub fn num_features(&self) -> usize {
+        self.layout.node_features
     }
 
     /// Its form.

@@ -81,6 +81,11 @@ pub struct Model {
     pub intercept: bool,
     /// Whether the first and the last row have one more feature each, for the ends of a chain.
     pub ends: bool,
+    /// Whether a feature has weights only for the labels that it occurs with. It needs sparse features with a
+    /// weight for each label, and no intercept or ends. Number frequent features first, which is quicker.
+    pub seen_nodes: bool,
+    /// Whether the edges have weights only for the pairs of labels that occur.
+    pub seen_edges: bool,
     /// The nodes without a truth.
     pub unlabelled: Unlabelled,
     /// The loss, for the learners that use one.
@@ -103,6 +108,8 @@ impl Default for Model {
             coupling: Coupling::default(),
             intercept: true,
             ends: false,
+            seen_nodes: false,
+            seen_edges: false,
             unlabelled: Unlabelled::default(),
             loss: LossSettings::default(),
             solver: Solver::default(),

@@ -36,7 +36,10 @@ impl Buffers {
         let (rows, width) = (input.nodes.num_rows(), stride(layout.columns));
         self.products.reset(rows * width, 0.0)?;
         self.unary.resize(input.graph.nodes * layout.stride)?;
-        input.nodes.project(weights, width, &mut self.products);
+        match &layout.support {
+            Some(support) => support.project(&input.nodes, weights, &mut self.products),
+            None => input.nodes.project(weights, width, &mut self.products),
+        }
         let (products, unary, states) = (&mut *self.products, &mut *self.unary, layout.states);
         vectorized(
             #[inline(always)]

@@ -6,7 +6,7 @@ use super::forest::Link;
 use super::potentials::Potentials;
 use super::{EdgeFeatures, Unary};
 use crate::numeric::rows::stride;
-use crate::numeric::{Accumulator, Vector, add_scaled};
+use crate::numeric::{Accumulator, Vector, add_scaled, update};
 
 #[derive(Default)]
 pub(crate) struct Statistics {
@@ -102,7 +102,15 @@ impl Statistics {
             factors.zip(amounts).for_each(|(factor, amount)| *factor = *amount);
         }
         let factors: &[f64] = if layout.model.unary == Unary::PerLabel { &self.nodes } else { &self.factors };
-        input.nodes.scatter(factors, width, 0, sum);
+        match &layout.support {
+            Some(support) => support.scatter(&input.nodes, factors, sum),
+            None => input.nodes.scatter(factors, width, 0, sum),
+        }
+        for row in
+            self.edges.chunks_exact_mut(layout.edge_stride).take_while(|_| !layout.edge_mask.is_empty())
+        {
+            update(row, &layout.edge_mask, |amount, mask| amount * mask);
+        }
         vectorized(
             #[inline(always)]
             || {

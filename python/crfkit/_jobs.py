@@ -1,0 +1,128 @@
+"""Parsing and classifying from files."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from . import _convert, _native
+from ._convert import Path
+
+Self = TypeVar("Self", bound="Job")
+_RENAMED = {"C": "c", "max_iter": "max_passes", "random_state": "seed"}
+
+
+@dataclass(eq=False, repr=False)
+class Job(BaseEstimator):
+    """A model that learns from files. Its parameters are the options of its command."""
+
+    _: KW_ONLY
+    n_jobs: int | None = None
+    verbose: bool = False
+
+    _NATIVE: ClassVar[Any]
+
+    def fit(self: Self, path: Path) -> Self:
+        """Learns from a file."""
+        named = {_RENAMED.get(name, name): value for name, value in self.get_params().items()}
+        settings = {name: value for name, value in named.items() if name not in ("n_jobs", "verbose")}
+        return self._adopt(
+            self._NATIVE.fit(path, _convert.settings(settings), self._threads(), bool(self.verbose))
+        )
+
+    def _adopt(self: Self, model: Any) -> Self:
+        self._model = model
+        return self
+
+    def _threads(self) -> int | None:
+        return _convert.threads(self.n_jobs)
+
+    def _fitted(self) -> Any:
+        check_is_fitted(self, "_model")
+        return self._model
+
+    def evaluate(self, path: Path) -> dict[str, Any]:
+        """The scores that the command ``eval`` prints."""
+        scores: dict[str, Any] = json.loads(self._fitted().evaluate(path, self._threads()))
+        return scores
+
+    def save(self, path: Path) -> None:
+        """Writes the model file, whole or not at all."""
+        self._fitted().save(path)
+
+    @classmethod
+    def load(cls: type[Self], path: Path) -> Self:
+        """Reads and checks a model file."""
+        model, names = cls._NATIVE.load(path), {library: own for own, library in _RENAMED.items()}
+        settings = json.loads(model.about())["settings"]
+        return cls(**{names.get(name, name): value for name, value in settings.items()})._adopt(model)
+
+
+@dataclass(eq=False, repr=False)
+class Parser(Job):
+    """A dependency parser, which learns from a CoNLL-U file."""
+
+    _: KW_ONLY
+    C: float = 0.01
+    max_iter: int = 8
+    random_state: int = 0
+
+    _NATIVE: ClassVar[Any] = _native.Parser
+
+    def predict(self, X: Path | Iterable[Sequence[Sequence[str]]]) -> list[list[tuple[int, str]]]:
+        """The head and the relation of each word, where the words count from 1 and 0 is the root. ``X`` is a
+        CoNLL-U file, or sentences of ``(form, upos)`` or ``(form, upos, xpos)``."""
+        if isinstance(X, str | os.PathLike):
+            trees: list[list[tuple[int, str]]] = self._fitted().predict(X, self._threads())
+            return trees
+        sentences = [list(sentence) for sentence in X]
+        for index, sentence in enumerate(sentences):
+            if any(isinstance(word, str) or len(word) not in (2, 3) for word in sentence):
+                raise ValueError(f"X[{index}] needs (form, upos) or (form, upos, xpos) for each word")
+        trees = self._fitted().parse(
+            [[[*word, "_"][:3] for word in each] for each in sentences], self._threads()
+        )
+        return trees
+
+
+@dataclass(eq=False, repr=False)
+class FileClassifier(Job):
+    """A classifier of the rows of a LIBSVM or CSV file. For arrays, see :class:`Classifier`.
+
+    ``classes_`` are its classes as strings, and ``C_`` is the ``C`` that was given or chosen.
+    """
+
+    _: KW_ONLY
+    objective: str = "accuracy"
+    learner: str = "bcfw"
+    C: float | None = None
+    l1_ratio: float = 0.0
+    labels: Sequence[str] = ()
+    positive: str | None = None
+    random_state: int = 0
+
+    _NATIVE: ClassVar[Any] = _native.FileClassifier
+
+    def _adopt(self, model: Any) -> FileClassifier:
+        about = json.loads(model.about())
+        self.classes_, self.C_, self._is_multilabel = about["classes"], about["c"], about["is_multilabel"]
+        return super()._adopt(model)
+
+    def predict(self, path: Path) -> list[Any]:
+        """The class of each row, or the list of its labels."""
+        rows: list[Any] = self._fitted().predict(path, self._threads())[0]
+        return rows if self._is_multilabel else [label for (label,) in rows]
+
+    def decision_function(self, path: Path) -> NDArray[np.float64]:
+        """Each row's score for the second of two classes."""
+        if (scores := self._fitted().predict(path, self._threads())[1]) is None:
+            raise ValueError("only a model of two classes has one score for each row")
+        return np.array(scores)
