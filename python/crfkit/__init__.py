@@ -7,7 +7,7 @@ from . import _native
 from ._discrete import DiscreteEnergy, read_energy, write_energy
 from ._energy import LaplacianEnergy, Smoothness
 from ._files import inspect, read_depth, read_photo, write_depth, write_point_cloud
-from ._images import Match, refine_depth, render_scene, stereo, texture_features
+from ._images import Match, cut_out, refine_depth, render_scene, smooth, stereo, texture_features
 from ._inference import Cut, Marginals, Solution, fuse, graph_cut, marginals, minimize, n_best
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ._custom import BoxLocalizer, StructuredEstimator
     from ._depth import DepthEstimator
     from ._graphs import ChainCRF, GraphCRF, GridCRF
-    from ._jobs import FileClassifier, Parser
+    from ._jobs import Denoiser, FileClassifier, Parser, Segmenter
     from ._tag import Tagger, score_tags
 
 __version__ = _native.VERSION
@@ -25,6 +25,7 @@ __all__ = [
     "ChainCRF",
     "Classifier",
     "Cut",
+    "Denoiser",
     "DepthEstimator",
     "DiscreteEnergy",
     "FileClassifier",
@@ -36,10 +37,12 @@ __all__ = [
     "Match",
     "MultiLabelCRF",
     "Parser",
+    "Segmenter",
     "Smoothness",
     "Solution",
     "StructuredEstimator",
     "Tagger",
+    "cut_out",
     "fuse",
     "graph_cut",
     "inspect",
@@ -52,6 +55,7 @@ __all__ = [
     "refine_depth",
     "render_scene",
     "score_tags",
+    "smooth",
     "stereo",
     "texture_features",
     "write_depth",
@@ -64,6 +68,7 @@ _ESTIMATORS = {
     "BoxLocalizer": "._custom",
     "ChainCRF": "._graphs",
     "Classifier": "._classifiers",
+    "Denoiser": "._jobs",
     "DepthEstimator": "._depth",
     "FileClassifier": "._jobs",
     "GraphCRF": "._graphs",
@@ -71,6 +76,7 @@ _ESTIMATORS = {
     "LaplacianCRF": "._crf",
     "MultiLabelCRF": "._classifiers",
     "Parser": "._jobs",
+    "Segmenter": "._jobs",
     "StructuredEstimator": "._custom",
     "Tagger": "._tag",
     "score_tags": "._tag",

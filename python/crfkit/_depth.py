@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from . import _convert, _native
+from ._backbone import WithBackbone
 from ._convert import Path
 
 Image = ArrayLike | Path
@@ -24,23 +23,7 @@ _PROTOCOL = ("preset", "crop", "max_depth", "cap")
 _OWN = ("backbone", "depth_scale", "exif", "n_jobs", "verbose")
 
 
-def _folder_of(backbone: Path) -> Path:
-    """A local folder, or else the download of a model named like ``facebook/dinov2-small``."""
-    if not isinstance(backbone, str) or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", backbone):
-        return backbone
-    # A mistyped path under an existing folder must not be looked up on the hub.
-    if os.path.isdir(os.path.dirname(backbone)):
-        return backbone
-    try:
-        from huggingface_hub import snapshot_download
-    except ImportError as error:
-        raise ImportError(
-            f"fetching {backbone} needs `pip install 'crfkit[hub]'`; or pass a folder"
-        ) from error
-    return str(snapshot_download(backbone, allow_patterns=["config.json", "model.safetensors"]))
-
-
-class DepthEstimator(BaseEstimator):
+class DepthEstimator(WithBackbone):
     """Learns to predict depth in metres from one photo.
 
     ``X`` is a list of photos, as arrays or paths, and ``y`` a list of depth maps, as arrays of metres or
@@ -126,17 +109,6 @@ class DepthEstimator(BaseEstimator):
 
     def _protocol(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _PROTOCOL}
-
-    def _open_backbone(self) -> _native.Backbone | None:
-        if self.backbone is None:
-            return None
-        opened: tuple[Path, _native.Backbone] | None = getattr(self, "_opened", None)
-        if opened is None or opened[0] != self.backbone:
-            opened = self._opened = (self.backbone, _native.Backbone(_folder_of(self.backbone)))
-        return opened[1]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_opened"}
 
     def _photos(self, X: Iterable[Image], extra: Iterable[ArrayLike] | None) -> Iterator[tuple[Any, Any]]:
         photos = list(X)

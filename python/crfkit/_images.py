@@ -73,3 +73,34 @@ def render_scene(
     if not all(1 <= length <= 8192 for length in shape):
         raise ValueError(f"the shape is {shape}; each side must be from 1 to 8192")
     return _native.render_scene(seed, shape)
+
+
+def cut_out(
+    photo: ArrayLike,
+    box: ArrayLike | None = None,
+    scribbles: ArrayLike | None = None,
+    *,
+    threads: int | None = None,
+) -> NDArray[np.bool_]:
+    """Whether each pixel belongs to the object in ``box``, which is ``(top, left, bottom, right)``.
+
+    In ``scribbles`` 1 marks the background, 2 the object, and 0 nothing. Without a box both marks are needed.
+    """
+    if box is not None and np.shape(box) != (4,):
+        raise ValueError("box must be (top, left, bottom, right)")
+    if scribbles is not None and np.ndim(scribbles) != 2:
+        raise ValueError(f"scribbles has shape {np.shape(scribbles)}, but needs (height, width)")
+    sides = None if box is None else _convert.indices("box", box).tolist()
+    marks = (
+        None if scribbles is None else _convert.indices("scribbles", scribbles).clip(max=2).astype(np.uint8)
+    )
+    return _native.cut_out(_convert.photo("photo", photo), sides, marks, _convert.threads(threads))
+
+
+def smooth(
+    image: ArrayLike, strength: float | None = None, *, threads: int | None = None
+) -> NDArray[np.uint8]:
+    """A grey or RGB image as bytes, denoised by a Laplacian CRF. More ``strength`` than 0.6 removes larger
+    specks."""
+    clean = _native.smooth(_convert.photo("image", image), strength, _convert.threads(threads))
+    return clean if np.ndim(image) == 3 else clean[..., 0]

@@ -1,4 +1,4 @@
-"""Parsing and classifying from files."""
+"""Models that learn from files: the parser, the classifier, the segmenter and the denoiser."""
 
 from __future__ import annotations
 
@@ -9,14 +9,16 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from . import _convert, _native
+from ._backbone import WithBackbone
 from ._convert import Path
 
 Self = TypeVar("Self", bound="Job")
+_OWN = ("n_jobs", "verbose", "backbone", "estimate")
 _RENAMED = {"C": "c", "max_iter": "max_passes", "random_state": "seed"}
 
 
@@ -31,16 +33,22 @@ class Job(BaseEstimator):
     _NATIVE: ClassVar[Any]
 
     def fit(self: Self, path: Path) -> Self:
-        """Learns from a file."""
+        """Learns from a file, or from a folder of images."""
         named = {_RENAMED.get(name, name): value for name, value in self.get_params().items()}
-        settings = {name: value for name, value in named.items() if name not in ("n_jobs", "verbose")}
+        settings = {name: value for name, value in named.items() if name not in _OWN}
         return self._adopt(
-            self._NATIVE.fit(path, _convert.settings(settings), self._threads(), bool(self.verbose))
+            self._NATIVE.fit(
+                path, _convert.settings(settings), self._threads(), bool(self.verbose), *self._more()
+            )
         )
 
     def _adopt(self: Self, model: Any) -> Self:
         self._model = model
         return self
+
+    def _more(self) -> tuple[Any, ...]:
+        """The arguments that each call of the model ends with."""
+        return ()
 
     def _threads(self) -> int | None:
         return _convert.threads(self.n_jobs)
@@ -51,7 +59,7 @@ class Job(BaseEstimator):
 
     def evaluate(self, path: Path) -> dict[str, Any]:
         """The scores that the command ``eval`` prints."""
-        scores: dict[str, Any] = json.loads(self._fitted().evaluate(path, self._threads()))
+        scores: dict[str, Any] = json.loads(self._fitted().evaluate(path, self._threads(), *self._more()))
         return scores
 
     def save(self, path: Path) -> None:
@@ -59,11 +67,14 @@ class Job(BaseEstimator):
         self._fitted().save(path)
 
     @classmethod
-    def load(cls: type[Self], path: Path) -> Self:
-        """Reads and checks a model file."""
+    def load(cls: type[Self], path: Path, **parameters: Any) -> Self:
+        """Reads and checks a model file. ``parameters`` are those that it does not hold, such as a
+        backbone."""
         model, names = cls._NATIVE.load(path), {library: own for own, library in _RENAMED.items()}
         settings = json.loads(model.about())["settings"]
-        return cls(**{names.get(name, name): value for name, value in settings.items()})._adopt(model)
+        return cls(**{names.get(name, name): value for name, value in settings.items()}, **parameters)._adopt(
+            model
+        )
 
 
 @dataclass(eq=False, repr=False)
@@ -71,7 +82,7 @@ class Parser(Job):
     """A dependency parser, which learns from a CoNLL-U file."""
 
     _: KW_ONLY
-    C: float = 0.01
+    C: float = 0.03
     max_iter: int = 8
     random_state: int = 0
 
@@ -126,3 +137,50 @@ class FileClassifier(Job):
         if (scores := self._fitted().predict(path, self._threads())[1]) is None:
             raise ValueError("only a model of two classes has one score for each row")
         return np.array(scores)
+
+
+@dataclass(eq=False, repr=False)
+class Segmenter(Job, WithBackbone):
+    """A segmenter of photos, which learns from a folder that holds ``images/`` with ``masks/`` or
+    ``labels/``.
+
+    ``backbone`` is as for :class:`DepthEstimator`.
+    """
+
+    _: KW_ONLY
+    loss: str = "hamming"
+    ignore: int | None = None
+    backbone: Path | None = None
+
+    _NATIVE: ClassVar[Any] = _native.Segmenter
+
+    def _more(self) -> tuple[Any, ...]:
+        return (self._open_backbone(),)
+
+    def predict(self, photo: ArrayLike) -> NDArray[np.uint8]:
+        """The mask of one photo, with the values of the training masks."""
+        pixels = _convert.photo("photo", photo)
+        mask: NDArray[np.uint8] = self._fitted().predict(pixels, self._threads(), *self._more())
+        return mask
+
+
+@dataclass(eq=False, repr=False)
+class Denoiser(Job):
+    """A denoiser of binary or grey images, which learns from a folder that holds ``noisy/`` and ``clean/``.
+
+    ``estimate`` is ``mmse`` or ``map``, and may be changed after ``fit``.
+    """
+
+    _: KW_ONLY
+    estimate: str = "mmse"
+
+    _NATIVE: ClassVar[Any] = _native.Denoiser
+
+    def _more(self) -> tuple[Any, ...]:
+        return (self.estimate,)
+
+    def predict(self, image: ArrayLike) -> NDArray[np.uint8]:
+        """One image as bytes, grey or RGB as it came."""
+        pixels = _convert.photo("image", image)
+        clean: NDArray[np.uint8] = self._fitted().predict(pixels, self._threads(), *self._more())
+        return clean if np.ndim(image) == 3 else clean[..., 0]

@@ -214,6 +214,11 @@ class Tagger:
     @staticmethod
     def load(path: _Path) -> Tagger: ...
 
-# `_jobs.Job` calls these two alike.
+# `_jobs.Job` calls these alike.
+Denoiser: Any
+Segmenter: Any
 Parser: Any
 FileClassifier: Any
+
+def cut_out(photo: _U8, bounds: _Box, scribbles: _U8 | None, threads: int | None) -> NDArray[np.bool_]: ...
+def smooth(image: _U8, strength: float | None, threads: int | None) -> _U8: ...

@@ -1,4 +1,4 @@
-//! The file formats of crfkit: photos, depth maps, point clouds, discrete energies and data set layouts.
+//! The file formats of crfkit: photos, masks, depth maps, point clouds, energies, text and data set layouts.
 //!
 //! A photo is a `(height, width, 3)` array of bytes. A depth map is a `(height, width)` array of metres with
 //! NaN where nothing was measured. Row 0 is the top, and every array returned is in standard layout.
@@ -26,6 +26,7 @@ mod error;
 mod features;
 mod file;
 mod limits;
+mod mask;
 mod photo;
 mod ply;
 mod preview;
@@ -38,9 +39,11 @@ pub use error::{Error, Result};
 pub use features::{features_path, read_features};
 pub use file::{check_writable, read_file, stem, write_file};
 pub use limits::{MAX_BYTES, MAX_PIXELS};
+pub use mask::{read_mask, write_mask};
 pub use photo::{Orientation, encode_png, read_photo, write_photo};
 pub use ply::{Intrinsics, write_point_cloud};
 pub use preview::{colorize, depth_range, side_by_side};
+pub use set::images::image_pairs;
 pub use set::{DepthSet, Layout, Pair, ReadOptions, Split, same_view};
 pub use text::{
     Libsvm, Sentence, Table, TokenFile, TokenFormat, WordVectors, attribute, canonical_label, lines,

@@ -12,7 +12,7 @@ use crate::call::{parse, raise, run};
 use crate::files::orientation;
 
 #[pyclass(frozen, module = "crfkit._native")]
-pub struct Backbone(crfkit::Backbone);
+pub struct Backbone(pub crfkit::Backbone);
 
 #[pymethods]
 impl Backbone {

@@ -9,6 +9,7 @@ mod depth;
 mod discrete;
 mod energy;
 mod files;
+mod images;
 mod inputs;
 mod jobs;
 mod saved;
@@ -34,6 +35,8 @@ mod _native {
     use crate::energy::{Energy, Smoothness};
     #[pymodule_export]
     use crate::files::{inspect, read_depth, read_photo, write_depth, write_point_cloud};
+    #[pymodule_export]
+    use crate::images::{Denoiser, Segmenter, cut_out, smooth};
     #[pymodule_export]
     use crate::inputs::Inputs;
     #[pymodule_export]

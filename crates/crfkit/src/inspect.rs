@@ -5,8 +5,10 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::classify::{self, Classifier};
+use crate::denoise::{self, Denoiser};
 use crate::depth::{self, DepthModel};
 use crate::parse::{self, Parser};
+use crate::segment::{self, Segmenter};
 use crate::structured::{self, Crf, Learned};
 use crate::tag::{self, Tagger};
 use crate::{LaplacianCrf, Result, Saved, model_file};
@@ -25,6 +27,8 @@ pub fn inspect(path: impl AsRef<Path>) -> Result<serde_json::Value> {
             structured::CRF_TASK => drop(Crf::from_file(&file)?),
             structured::LINEAR_TASK => drop(Learned::from_file(&file)?),
             classify::TASK => drop(Classifier::from_file(&file)?),
+            denoise::TASK => drop(Denoiser::from_file(&file)?),
+            segment::TASK => drop(Segmenter::from_file(&file)?),
             parse::TASK => drop(Parser::from_file(&file)?),
             tag::TASK => {
                 let tagger = Tagger::from_file(&file)?;

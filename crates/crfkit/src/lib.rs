@@ -14,11 +14,13 @@
 //!
 //! [`depth`] learns depth from photos, [`refine`] cleans measured depth, and [`LaplacianCrf`] learns from your
 //! own features. [`discrete`] minimises a [`DiscreteEnergy`], [`marginal`] gives its marginals, and [`stereo`]
-//! matches two photos with one. [`structured`] learns discrete CRFs. Work runs on the current rayon pool (see
+//! matches two photos with one. [`structured`] learns discrete CRFs, and [`tag`], [`parse`], [`segment`],
+//! [`denoise`] and [`classify`] apply it to files. Work runs on the current rayon pool (see
 //! [`thread_pool`]), and no result depends on its size.
 
 pub mod classify;
 pub mod crf;
+pub mod denoise;
 pub mod depth;
 mod error;
 pub mod features;
@@ -28,6 +30,7 @@ mod model_file;
 pub mod parse;
 mod plot;
 pub mod refine;
+pub mod segment;
 pub mod stereo;
 pub mod structured;
 pub mod tag;

@@ -98,6 +98,21 @@ impl ModelFile {
         Ok(self.tensor::<T, ndarray::Ix1>(name)?.into_raw_vec_and_offset().0)
     }
 
+    /// Takes in the tensors of a part, with `prefix` before their names.
+    pub(crate) fn nest(&mut self, prefix: &str, part: Self) {
+        self.tensors
+            .extend(part.tensors.into_iter().map(|(name, tensor)| (format!("{prefix}{name}"), tensor)));
+    }
+
+    /// The tensors that [`ModelFile::nest`] took in.
+    pub(crate) fn nested(&self, prefix: &str) -> Self {
+        let tensors = self
+            .tensors
+            .iter()
+            .filter_map(|(name, tensor)| Some((name.strip_prefix(prefix)?.into(), tensor.clone())));
+        Self { tensors: tensors.collect(), ..Self::new(&self.task, &()) }
+    }
+
     pub(crate) fn header<H: DeserializeOwned>(&self, task: &str) -> Result<H> {
         ensure!(self.task == task, "this is a model for the task `{}`, not `{task}`", self.task);
         serde_json::from_str(&self.header)

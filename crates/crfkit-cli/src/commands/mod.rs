@@ -1,7 +1,9 @@
 //! One file per command. Each parses its options, calls the library and returns what to print.
 
+mod batch;
 mod classify;
 mod demo;
+mod denoise;
 mod eval;
 mod experiments;
 mod inspect;
@@ -10,6 +12,7 @@ mod output;
 mod parse;
 mod predict;
 mod refine;
+mod segment;
 mod solve;
 mod stereo;
 mod tag;
@@ -40,6 +43,12 @@ pub enum Command {
     /// Learn, apply and score classifiers of the rows of LIBSVM and CSV files
     #[command(subcommand, after_help = "Example:\n  crfkit classify train train.csv -o model.crf")]
     Classify(classify::Classify),
+    /// Learn, apply and score segmenters of photos, or cut an object out
+    #[command(subcommand, after_help = "Example:\n  crfkit segment train horses/ -o horses.crf")]
+    Segment(segment::Segment),
+    /// Learn, apply and score denoisers of images, or smooth images with no training
+    #[command(subcommand, after_help = "Example:\n  crfkit denoise train scans/ -o scans.crf")]
+    Denoise(denoise::Denoise),
     Solve(Box<solve::Solve>),
     Stereo(Box<stereo::Stereo>),
     Inspect(inspect::Inspect),
@@ -63,6 +72,8 @@ impl Command {
             Self::Tag(command) => command.run(monitor),
             Self::Parse(command) => command.run(monitor),
             Self::Classify(command) => command.run(monitor),
+            Self::Segment(command) => command.run(monitor),
+            Self::Denoise(command) => command.run(monitor),
             Self::Solve(command) => command.run(monitor),
             Self::Stereo(command) => command.run(monitor),
             Self::Inspect(command) => command.run(),

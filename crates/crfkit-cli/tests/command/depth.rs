@@ -108,7 +108,7 @@ fn no_output_replaces_an_input_or_another_output() {
     write_photo(place.path("0.png"), Array3::zeros((4, 4, 3)).view()).unwrap();
     place.refuses("depth predict m.crf 0.png pairs/0.jpg -o out", 1, &["0.png", "pairs/0.jpg", "both"]);
     place.refuses("depth predict m.crf 0.png -o . --format png", 1, &["replace an input"]);
-    place.refuses("depth predict m.crf pairs/0.jpg -o pairs --format png", 1, &["pairs/0.png", "true depth"]);
+    place.refuses("depth predict m.crf pairs/0.jpg -o pairs --format png", 1, &["pairs/0.png", "its truth"]);
     place.refuses("depth refine pairs/0.png -o ./pairs/0.png", 1, &["replace an input"]);
 }
 

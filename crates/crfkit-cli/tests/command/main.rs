@@ -2,6 +2,7 @@
 
 mod depth;
 mod discrete;
+mod text;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
@@ -59,8 +60,11 @@ fn bad_usage_exits_with_2_and_every_help_has_an_example() {
     place.refuses("demo --threads 0", 2, &["--threads"]);
     let depth = ["", "train", "predict", "eval", "refine", "experiments", "make3d"]
         .map(|verb| format!("depth {verb}"));
-    for command in
-        ["", "demo", "inspect", "solve", "stereo"].into_iter().chain(depth.iter().map(String::as_str))
+    let jobs = ["tag", "parse", "classify"]
+        .map(|job| ["", "train", "predict", "eval"].map(|verb| format!("{job} {verb}")));
+    for command in ["", "demo", "inspect", "solve", "stereo", "tag score"]
+        .into_iter()
+        .chain(depth.iter().chain(jobs.as_flattened()).map(String::as_str))
     {
         let help = String::from_utf8(place.run(&format!("{command} --help")).stdout).unwrap();
         assert!(help.contains("Example:") && help.contains("--threads"), "{command}");

@@ -1,6 +1,7 @@
 //! Data sets of photos with measured depth.
 
 mod folder;
+pub(crate) mod images;
 mod layout;
 mod middlebury;
 mod nyu;

@@ -1,4 +1,4 @@
-//! Matching photos with depth maps by name.
+//! Matching photos with their partners by name.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,26 +13,40 @@ pub(super) fn pair_by_name<'a>(
     photos: Vec<&'a Path>,
     depths: impl IntoIterator<Item = (String, &'a Path)>,
 ) -> Result<Vec<Entry>> {
+    let rule = "every photo needs a depth map and every depth map a photo";
+    let entry = |(name, [photo, depth]): (String, [&Path; 2])| Entry {
+        source: Source::File(depth.into()),
+        photo: photo.into(),
+        name,
+    };
+    Ok(partners(root, photos, depths, rule)?.into_iter().map(entry).collect())
+}
+
+/// Each name with its photo and that photo's partner. `rule` is told if a file is left over.
+pub(super) fn partners<'a>(
+    root: &Path,
+    photos: Vec<&'a Path>,
+    others: impl IntoIterator<Item = (String, &'a Path)>,
+    rule: &str,
+) -> Result<Vec<(String, [&'a Path; 2])>> {
     let photos = by_name(root, photos.into_iter().map(|path| (stem(path), path)))?;
-    let depths = by_name(root, depths)?;
-    let unpaired: Vec<&Path> = (photos.iter().chain(&depths))
-        .filter(|(name, _)| !(photos.contains_key(*name) && depths.contains_key(*name)))
+    let others = by_name(root, others)?;
+    let unpaired: Vec<&Path> = (photos.iter().chain(&others))
+        .filter(|(name, _)| !(photos.contains_key(*name) && others.contains_key(*name)))
         .map(|(_, &path)| path)
         .collect();
     if !unpaired.is_empty() {
         let message = format!(
-            "no partner was found for {}; every photo needs a depth map and every depth map a photo, \
-             so add what is missing or move these away",
+            "no partner was found for {}; {rule}, so add what is missing or move these away",
             list_within(root, &unpaired)
         );
         return Err(Error::invalid(root, message));
     }
-    let entry = |(name, photo): (String, &Path)| Entry {
-        source: Source::File(depths[&name].into()),
-        photo: photo.into(),
-        name,
-    };
-    Ok(photos.into_iter().map(entry).collect())
+    Ok(photos
+        .into_iter()
+        .zip(others.into_values())
+        .map(|((name, photo), other)| (name, [photo, other]))
+        .collect())
 }
 
 /// Indexes files by name, refusing two with the same name.

@@ -92,6 +92,35 @@ impl Crf {
         })
     }
 
+    /// The mean of the exact marginals on this many random spanning trees of each input. For a model that was
+    /// trained on such trees, it is a quick estimate of [`Crf::marginals`].
+    pub fn tree_marginals(
+        &self,
+        inputs: &[Input],
+        trees: usize,
+        monitor: &dyn Monitor,
+    ) -> Result<Vec<Array2<f64>>> {
+        self.map(inputs, &self.weights, monitor, |potentials, engine| {
+            let (mut sums, mut random) = (Statistics::default(), random(self.training.seed, 0));
+            sums.clear(potentials)?;
+            for _ in 0..trees {
+                let tree = Forest::uniform(&potentials.input.graph, &mut random, monitor)?;
+                engine.passer.soft_minimum(&tree, potentials, 1.0)?;
+                engine.passer.add_marginals(&tree, potentials, (trees as f64).recip(), &mut sums)?;
+            }
+            Ok(self.by_label(&sums.nodes, self.layout.stride))
+        })
+    }
+
+    /// Adds up the probabilities of each label's states.
+    fn by_label(&self, states: &[f64], stride: usize) -> Array2<f64> {
+        let per_label = self.layout.model.states;
+        let sum = |(node, label): (usize, usize)| {
+            states[node * stride + label * per_label..][..per_label].iter().sum()
+        };
+        Array2::from_shape_fn((states.len() / stride, self.layout.model.labels), sum)
+    }
+
     /// The energy of an input, over the states of its nodes.
     pub fn energy(&self, input: &Input) -> Result<DiscreteEnergy> {
         self.layout.check(input)?;
@@ -123,11 +152,7 @@ impl Crf {
                 layout.states,
             )
         };
-        let per_label = layout.model.states;
-        let sum = |(node, label): (usize, usize)| {
-            states[node * stride + label * per_label..][..per_label].iter().sum()
-        };
-        Ok(Array2::from_shape_fn((potentials.num_nodes(), layout.model.labels), sum))
+        Ok(self.by_label(&states, stride))
     }
 
     fn votes(

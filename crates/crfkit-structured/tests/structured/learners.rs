@@ -321,3 +321,42 @@ fn each_predictor_follows_its_definition() {
     }
     assert!(vote.concat().iter().zip(map.concat()).filter(|&(&a, b)| a == b).count() > 160);
 }
+
+#[test]
+fn weights_for_seen_pairs_match_a_full_model_whose_other_weights_are_zero() {
+    let mut random = ChaCha8Rng::seed_from_u64(0);
+    // Three features go with every label, and each of the others with few.
+    let example = |_| {
+        let truth: Vec<u32> = (0..6).map(|node| (node + random.random_range(0..3)) % 9).collect();
+        let indices = truth
+            .iter()
+            .flat_map(|label| [3 + 20 * label + random.random_range(0..25), random.random_range(0..3)])
+            .collect();
+        let features =
+            Features::sparse(200, (0..7).map(|row| 2 * row).collect(), indices, [1.0, -0.5].repeat(6))
+                .unwrap();
+        Example::new(Input::chain(features).unwrap(), truth).unwrap()
+    };
+    let examples: Vec<_> = (0..40).map(example).collect();
+    let full = Model { intercept: false, ..labelled(9) };
+    for learner in [Learner::Likelihood, Learner::Bcfw] {
+        let training = Training { tolerance: Some(1e-4), ..by(learner) };
+        let seen = fit(&examples, &Model { seen_nodes: true, seen_edges: true, ..full.clone() }, &training);
+        let mut weights = Weights { nodes: Array2::zeros((200, 9)), pattern: None, ..seen.weights() };
+        seen.node_weights().for_each(|(row, column, weight)| weights.nodes[[row, column]] = weight);
+        assert!(
+            seen.report().status == Status::Optimal
+                && seen.node_weights().count() < 300
+                && weights.edges[[0, 8]] == 0.0
+        );
+        // A warm start first measures the objective at its weights.
+        let expanded = Crf::from_parts(&full, &weights, &training, seen.report().clone()).unwrap();
+        let again =
+            expanded.refit(&examples, &full, &Training { max_passes: Some(1), ..training }, &Silent).unwrap();
+        let (own, other) = (seen.report().objective, again.report().objective);
+        assert!(
+            other <= own * (1.0 + 1e-9) && (learner == Learner::Bcfw || other >= own * (1.0 - 1e-9)),
+            "{learner}"
+        );
+    }
+}

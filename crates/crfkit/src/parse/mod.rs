@@ -41,7 +41,7 @@ pub struct ParseSettings {
 
 impl Default for ParseSettings {
     fn default() -> Self {
-        Self { c: 0.01, max_passes: 8, seed: 0 }
+        Self { c: 0.03, max_passes: 8, seed: 0 }
     }
 }
 
@@ -137,7 +137,7 @@ impl Parser {
                 Learned::fit(
                     &Relations(names.len()),
                     &arcs,
-                    &Training { c: 5.0 * c, ..training.clone() },
+                    &Training { c: 2.0 * c, ..training.clone() },
                     None,
                     monitor,
                 )
