@@ -60,7 +60,7 @@ fn bad_usage_exits_with_2_and_every_help_has_an_example() {
     place.refuses("demo --threads 0", 2, &["--threads"]);
     let depth = ["", "train", "predict", "eval", "refine", "experiments", "make3d"]
         .map(|verb| format!("depth {verb}"));
-    let jobs = ["tag", "parse", "classify"]
+    let jobs = ["tag", "parse", "classify", "segment", "denoise"]
         .map(|job| ["", "train", "predict", "eval"].map(|verb| format!("{job} {verb}")));
     for command in ["", "demo", "inspect", "solve", "stereo", "tag score"]
         .into_iter()
