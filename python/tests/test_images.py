@@ -158,7 +158,7 @@ def test_denoisers_learn_binary_and_grey_images(values, tmp_path):
     model.save(tmp_path / "m.crf")
     assert command(tmp_path, "denoise predict m.crf test/noisy/0.png -o out").returncode == 0
     found = model.predict(noisy[2])
-    assert np.array_equal(Image.open(tmp_path / "out/0.png").convert("L"), found)
+    assert np.array_equal(Image.open(tmp_path / "out/0.png"), found)
     assert (set(found.ravel()) == {0, 255}) == (values[0] == 0)
 
 

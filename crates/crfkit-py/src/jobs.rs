@@ -10,6 +10,9 @@ use serde_json::json;
 use crate::call::{self, run};
 use crate::saved::saved_class;
 
+/// The labels of each row, and any scores.
+type Rows<'a> = (Vec<Vec<&'a str>>, Option<Vec<f64>>);
+
 fn conllu(path: PathBuf) -> crfkit::Result<TokenFile> {
     Ok(TokenFile::read(path, Some(TokenFormat::Conllu))?)
 }
@@ -49,7 +52,7 @@ saved_class! {
         run(py, threads, verbose, |monitor| classify::Classifier::train(path, &settings, monitor)).map(Self)
     }
 
-    fn predict(&self, py: Python<'_>, path: PathBuf, threads: Option<usize>) -> PyResult<(Vec<Vec<&str>>, Option<Vec<f64>>)> {
+    fn predict(&self, py: Python<'_>, path: PathBuf, threads: Option<usize>) -> PyResult<Rows<'_>> {
         run(py, threads, false, |monitor| self.0.predict(path, monitor)).map(|rows| (rows.labels, rows.scores))
     }
 

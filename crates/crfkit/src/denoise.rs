@@ -68,7 +68,7 @@ pub struct DenoiseScores {
 }
 
 /// The channels of an image; one if all are the same.
-fn planes(image: ArrayView3<'_, u8>) -> Vec<ArrayView2<'_, u8>> {
+pub fn planes(image: ArrayView3<'_, u8>) -> Vec<ArrayView2<'_, u8>> {
     let mut planes: Vec<_> =
         (0..image.dim().2).map(|channel| image.index_axis_move(Axis(2), channel)).collect();
     planes.truncate(if planes.iter().all(|plane| plane == planes[0]) { 1 } else { usize::MAX });

@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use crfkit::denoise::{Denoiser, Estimate, STRENGTH, smooth};
-use crfkit::formats::{Orientation, read_photo, write_photo};
+use crfkit::denoise::{Denoiser, Estimate, STRENGTH, planes, smooth};
+use crfkit::formats::{Orientation, read_photo, write_mask, write_photo};
 use crfkit::ndarray::{Array3, ArrayView3};
 use crfkit::{Monitor, Result, Saved};
 use serde_json::json;
@@ -64,7 +64,12 @@ fn each(
     denoise: impl Fn(ArrayView3<'_, u8>) -> Result<Array3<u8>> + Sync,
 ) -> Result<Report> {
     let predict = |path: &Path| denoise(read_photo(path, Orientation::Exif)?.view());
-    batch.run(&["png"], monitor, predict, |image, outputs| Ok(write_photo(&outputs[0], image.view())?))
+    batch.run(&["png"], monitor, predict, |image, outputs| {
+        Ok(match planes(image.view())[..] {
+            [grey] => write_mask(&outputs[0], grey),
+            _ => write_photo(&outputs[0], image.view()),
+        }?)
+    })
 }
 
 impl Denoise {

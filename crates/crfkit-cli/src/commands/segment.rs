@@ -26,7 +26,7 @@ pub enum Segment {
         /// hamming or label-count; for two classes also overlap or f1
         #[arg(long, value_parser = choice!(Loss), default_value_t, hide_possible_values = true)]
         loss: Loss,
-        /// The value of pixels without a class [default: 128 among 0, 128 and 255; or 255 beside two other values]
+        /// The value of pixels without a class [default: 255 beside small numbers, or a little 128 beside 0 and 255]
         #[arg(long, value_name = "VALUE")]
         ignore: Option<u8>,
         #[command(flatten)]

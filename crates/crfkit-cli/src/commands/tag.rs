@@ -108,31 +108,18 @@ impl Train {
             self.files.iter().chain(&self.template).chain(&self.embeddings).map(Some).collect();
         check_outputs(&inputs, &[Some(&self.output)])?;
         let start = self.start.as_ref().map(Tagger::load).transpose()?;
-        let Self {
-            learner,
-            l1,
-            l2,
-            all_states,
-            all_transitions,
-            min_count,
-            tolerance,
-            max_passes,
-            shards,
-            seed,
-            ..
-        } = *self;
         let xpos = self.xpos || start.as_ref().is_some_and(|start| start.settings().xpos);
         let settings = TagSettings {
-            learner,
-            l1,
-            l2,
-            all_states,
-            all_transitions,
-            min_count,
-            tolerance,
-            max_passes,
-            shards,
-            seed,
+            learner: self.learner,
+            l1: self.l1,
+            l2: self.l2,
+            all_states: self.all_states,
+            all_transitions: self.all_transitions,
+            min_count: self.min_count,
+            tolerance: self.tolerance,
+            max_passes: self.max_passes,
+            shards: self.shards,
+            seed: self.seed,
             xpos,
         };
         let files = self

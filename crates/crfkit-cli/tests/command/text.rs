@@ -164,7 +164,7 @@ fn table() -> String {
         format!(
             "{}.5,{colour},{}\n",
             n * 7 % 30 * 100,
-            if n % 3 == 0 || n * 7 % 30 > 20 { "=yes" } else { "no" }
+            if n.is_multiple_of(3) || n * 7 % 30 > 20 { "=yes" } else { "no" }
         )
     };
     "size,colour,answer\n".to_owned() + &(0..60).map(row).collect::<String>()
@@ -192,6 +192,14 @@ fn tables_as_people_save_them_give_one_classifier() {
     place.refuses("classify train b.csv -o x.crf", 1, &["b.csv", "line 3", "7OO"]);
     place.write("b.csv", table.replace("700.5,green", "700"));
     place.refuses("classify train b.csv -o x.crf", 1, &["line 3", "2 cells"]);
+    for (text, words) in [
+        (table.replace("00.5,", " 000,"), ["line 2", "thousands"]),
+        (table.replace(',', ";").replace('.', ",").replace("\n1400,5", "\n1.400"), ["line 4", "thousands"]),
+        (table.replacen("no\n", "No.\n", 1), ["\"No.\"", "spell"]),
+    ] {
+        place.write("b.csv", text);
+        place.refuses("classify train b.csv -o x.crf", 1, &words);
+    }
     place.refuses("classify train a.csv -o x.crf --label size", 1, &["measurements"]);
     place.refuses("classify train a.csv -o x.crf --label colour --objective auc", 1, &["two classes"]);
 }

@@ -58,7 +58,9 @@ impl Table {
         let is_title =
             |row: &StringRecord| filled(row) < 2 && row[0].parse::<f64>().is_err() || row[0].starts_with('#');
         rows.drain(..rows.iter().position(|row| !is_title(row)).unwrap_or(0));
-        let mut table = Self { path: path.into(), header: None, rows, has_decimal_commas: separator != b',' };
+        let is_decimal = |cell: &str| cell.contains(',') && cell.replace(',', ".").parse::<f64>().is_ok();
+        let has_decimal_commas = separator != b',' && rows.iter().flatten().any(is_decimal);
+        let mut table = Self { path: path.into(), header: None, rows, has_decimal_commas };
         let width = table.rows.first().ok_or_else(|| Error::invalid(path, "it has no rows"))?.len();
         if let Some(row) = table.rows.iter().position(|row| row.len() != width) {
             return Err(table.error(
@@ -70,11 +72,8 @@ impl Table {
         let kinds = (0..width).filter(|&column| table.cell(0, column).is_some()).map(|column| {
             let (first, mut rest) =
                 (&table.rows[0][column], (1..table.rows.len()).filter_map(|row| table.cell(row, column)));
-            let is_name = table.number(first).is_none() && rest.clone().all(|cell| cell != first);
-            (
-                is_name,
-                is_name && rest.clone().next().is_some() && rest.all(|cell| table.number(cell).is_some()),
-            )
+            let is_name = !table.is_numeric(first) && rest.clone().all(|cell| cell != first);
+            (is_name, is_name && rest.clone().next().is_some() && rest.all(|cell| table.is_numeric(cell)))
         });
         let kinds: Vec<_> = kinds.collect();
         if kinds.iter().all(|kind| kind.0) || kinds.iter().any(|kind| kind.1) || table.counts_columns() {
@@ -109,9 +108,21 @@ impl Table {
             .filter(|cell| !MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell)))
     }
 
-    /// The number in a cell. Unless commas separate the cells, one may stand for the decimal point.
+    /// The number in a cell. In a table that has decimal commas, a point might part thousands, and makes none.
     pub fn number(&self, cell: &str) -> Option<f64> {
-        cell.parse().ok().or_else(|| self.has_decimal_commas.then(|| cell.replace(',', ".").parse().ok())?)
+        if !self.has_decimal_commas {
+            return cell.parse().ok();
+        }
+        cell.replace(',', ".").parse().ok().filter(|_| !cell.contains('.'))
+    }
+
+    /// Whether a cell is meant as a number, if only with separators of thousands or with a unit's sign.
+    pub fn is_numeric(&self, cell: &str) -> bool {
+        let digits =
+            cell.trim_start_matches(['+', '-', '$', '€', '£']).trim_end_matches(['%', '$', '€', '£']);
+        let is_part = |sign: char| sign.is_ascii_digit() || sign.is_whitespace() || ",.'".contains(sign);
+        self.number(cell).is_some()
+            || digits.contains(|sign: char| sign.is_ascii_digit()) && digits.chars().all(is_part)
     }
 
     /// An error at a row's line.

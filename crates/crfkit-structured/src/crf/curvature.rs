@@ -58,7 +58,7 @@ impl Data<'_> {
         let nodes = || self.examples.iter().map(|example| &example.input.nodes);
         let products: usize = nodes().map(|rows| rows.num_stored().pow(2) / rows.num_rows().max(1)).sum();
         // An odd step does not fall in with the rows of an image.
-        let (step, mut turn) = (products / (2 * work) | 1, 0);
+        let (step, mut turn) = ((products / (2 * work)) | 1, 0);
         let (mut gram, mut entries) = (Mat::<f64>::zeros(size, size), Vec::new());
         for features in nodes() {
             for row in 0..features.num_rows() {

@@ -69,7 +69,7 @@ fn number(table: &Table, row: usize, place: usize) -> Result<Option<f64>> {
         let fault = || {
             table.error(
                 row,
-                format!("column {} holds numbers within ±1e30, but here it has {cell:?}", name(table, place)),
+                format!("column {} holds numbers, but here it has {cell:?}; write one within ±1e30, without units or separators of thousands", name(table, place)),
             )
         };
         table.number(cell).filter(|number| number.abs() <= 1e30).ok_or_else(fault)
@@ -81,7 +81,7 @@ impl Values {
     /// A column holds numbers if most of its cells do, and then all must.
     fn of(table: &Table, place: usize) -> Result<Self> {
         let cells = || (0..table.num_rows()).filter_map(|row| table.cell(row, place));
-        if 2 * cells().filter(|cell| table.number(cell).is_some()).count() <= cells().count() {
+        if 2 * cells().filter(|cell| table.is_numeric(cell)).count() <= cells().count() {
             return Ok(Self::Categories(
                 cells().collect::<BTreeSet<_>>().into_iter().map(String::from).collect(),
             ));

@@ -88,6 +88,18 @@ fn classes(labels: &[Vec<String>], is_multilabel: bool, positive: Option<&str>) 
         !are_numbers || !are_measures,
         "the labels are {count} different measurements, not classes; name the right column"
     );
+    let mut spellings = BTreeMap::new();
+    for (&label, &count) in counts.iter().filter(|(label, _)| label.len() > 1) {
+        if let Some((other, others)) =
+            spellings.insert(label.trim_end_matches('.').to_lowercase(), (label, count))
+        {
+            let is_slip = 10 * count.min(others) < count.max(others);
+            ensure!(
+                !is_slip,
+                "the labels {other:?} and {label:?} occur {others} and {count} times; spell a class in one way"
+            );
+        }
+    }
     if are_numbers {
         classes.sort_by(|a, b| number(a).unwrap_or(0.0).total_cmp(&number(b).unwrap_or(0.0)));
     } else if count == 2 {

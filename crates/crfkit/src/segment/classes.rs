@@ -16,11 +16,12 @@ pub(super) struct Classes {
 }
 
 impl Classes {
-    /// From the values that occur, rising. Unless told, it ignores 128 between 0 and 255, and 255 after two others.
-    pub fn new(mut values: Vec<u8>, ignored: Option<u8>) -> Result<Self> {
+    /// From the number of pixels of each value. What is ignored by default is as the settings say.
+    pub fn new(counts: [usize; 256], ignored: Option<u8>) -> Result<Self> {
+        let mut values: Vec<u8> = (0..=255).filter(|&value| counts[usize::from(value)] > 0).collect();
         let ignored = ignored.or(match values[..] {
-            [0, 128, 255] => Some(128),
-            [_, _, .., 255] => Some(255),
+            [0, 128, 255] if 20 * counts[128] < counts.iter().sum() => Some(128),
+            [_, .., last, 255] if usize::from(last) < MAX_CLASSES => Some(255),
             _ => None,
         });
         values.retain(|&value| Some(value) != ignored);

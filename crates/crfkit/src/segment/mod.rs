@@ -33,8 +33,8 @@ pub(crate) const TASK: &str = "segment";
 pub struct SegmentSettings {
     /// Hamming or the label count; for two classes also overlap or F1.
     pub loss: Loss,
-    /// The value of a mask's pixels that have no class. By default it is 128 if the masks hold only 0, 128 and 255,
-    /// and otherwise 255 if they hold it and two other values.
+    /// The value of a mask's pixels that have no class. By default it is 255 beside two or more values below 64,
+    /// or 128 if that is under 5% of masks that hold only 0, 128 and 255.
     pub ignore: Option<u8>,
 }
 

@@ -34,16 +34,23 @@ fn sample(mask: ArrayView2<'_, u8>, size: [usize; 2], classes: &Classes) -> Resu
 }
 
 fn classes(pairs: &[[PathBuf; 2]], ignored: Option<u8>) -> Result<Classes> {
-    let seen = pairs.par_iter().map(|[_, mask]| {
-        let mut seen = [false; 256];
-        read_mask(mask)?.iter().for_each(|&value| seen[usize::from(value)] = true);
-        Ok(seen)
+    let counts = pairs.par_iter().map(|[_, mask]| {
+        let mut counts = [0; 256];
+        read_mask(mask)?.iter().for_each(|&value| counts[usize::from(value)] += 1);
+        Ok(counts)
     });
-    let seen = seen.collect::<Vec<Result<_>>>().into_iter().collect::<Result<Vec<_>>>()?;
-    Classes::new(
-        (0..=255).filter(|&value| seen.iter().any(|seen| seen[usize::from(value)])).collect(),
-        ignored,
-    )
+    let counts = counts.collect::<Vec<Result<[usize; 256]>>>().into_iter().collect::<Result<Vec<_>>>()?;
+    Classes::new(std::array::from_fn(|value| counts.iter().map(|counts| counts[value]).sum()), ignored)
+}
+
+/// Weights halfway to balancing the classes, without which the edges would smooth the small ones away.
+fn balance(examples: &[Example], classes: usize) -> Vec<f64> {
+    let mut counts = vec![1.0; classes];
+    for &label in examples.iter().flat_map(Example::truth) {
+        counts.get_mut(label as usize).into_iter().for_each(|count| *count += 1.0);
+    }
+    let scale = counts.iter().sum::<f64>() / counts.iter().map(|count| count.sqrt()).sum::<f64>();
+    counts.into_iter().map(|count| (scale / count.sqrt()).min(20.0)).collect()
 }
 
 /// Cells without edges.
@@ -127,7 +134,11 @@ impl Segmenter {
         };
         let mut model = Model { coupling: Coupling::Submodular, ..model };
         model.loss.kind = loss;
-        let crf = fit(kept.into_par_iter().flatten().map(example).collect::<Result<_>>()?, &model, 1)?;
+        let examples: Vec<Example> = kept.into_par_iter().flatten().map(example).collect::<Result<_>>()?;
+        if loss == Loss::Hamming && labels > 2 {
+            model.loss.class_weights = balance(&examples, labels);
+        }
+        let crf = fit(examples, &model, 1)?;
         let backbone = backbone.map(|backbone| backbone.fingerprint().into());
         Ok(Self { about: About { settings: *settings, classes, backbone }, appearance, crf })
     }
