@@ -1,4 +1,5 @@
-"""Learns to find an object's box. The images are generated: a reddish patch among patches of other colours."""
+"""Learns to find an object's box. The images are generated: a reddish patch among patches of other
+colours."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,7 +1,7 @@
 """Predicts and designs the side chains of a protein, each as one discrete energy with a proof of its optimum.
 
-The protein is generated: a helix whose side chains are single beads, with a toy force field. For a real instance
-in the UAI, WCSP or CFN format, use `crfkit.read_energy`.
+The protein is generated: a helix whose side chains are single beads, with a toy force field. For a real
+instance in the UAI, WCSP or CFN format, use `crfkit.read_energy`.
 """
 
 from itertools import combinations

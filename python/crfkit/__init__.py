@@ -1,4 +1,4 @@
-"""Learn and solve conditional random fields: discrete and Laplacian inference, and depth from photos."""
+"""Learn and solve conditional random fields: discrete and Laplacian, for depth, images and text."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -91,8 +91,9 @@ class Parser(Job):
     def predict(self, X: Path | Iterable[Sequence[Sequence[str]]]) -> list[list[tuple[int, str]]]:
         """The head and the relation of each word, where the words count from 1 and 0 is the root. ``X`` is a
         CoNLL-U file, or sentences of ``(form, upos)`` or ``(form, upos, xpos)``."""
+        trees: list[list[tuple[int, str]]]
         if isinstance(X, str | os.PathLike):
-            trees: list[list[tuple[int, str]]] = self._fitted().predict(X, self._threads())
+            trees = self._fitted().predict(X, self._threads())
             return trees
         sentences = [list(sentence) for sentence in X]
         for index, sentence in enumerate(sentences):

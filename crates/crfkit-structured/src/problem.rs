@@ -41,7 +41,7 @@ impl Outline {
     /// Splits the examples among jobs that each fill a vector of weights. The split depends on the data alone,
     /// and the vectors together are small beside it.
     pub fn jobs(&self) -> Vec<Range<usize>> {
-        let wanted = (self.work / JOB_WORK.max(32 * self.weights)).clamp(1, MAX_JOBS.min(self.examples));
+        let wanted = (self.work / JOB_WORK.max(64 * self.weights)).clamp(1, MAX_JOBS.min(self.examples));
         split(self.examples, 1 << wanted.ilog2())
     }
 

@@ -75,7 +75,7 @@ impl Encoder<'_> {
         let mut attributes = Attributes::new(Access::Known(&self.tagger.vocabulary));
         describe(self.tagger.describer.as_ref(), &mut attributes)?;
         Ok(Encoded {
-            input: self.chains.input(attributes.rows, self.tagger.crf.num_features())?,
+            input: self.chains.input(attributes.finish(), self.tagger.crf.num_features())?,
             allowed: Vec::new(),
         })
     }

@@ -116,7 +116,7 @@ impl Corpus {
     ) -> Result<(), E> {
         let mut attributes = Attributes::new(Access::Learning(&mut self.vocabulary));
         describe(self.describer.as_ref(), &mut attributes)?;
-        let mut rows = attributes.rows;
+        let mut rows = attributes.finish();
         let truth = labels.into_iter().map(|label| label.map_or(Ok(UNLABELLED), |label| self.number(label)));
         let truth = truth.collect::<Result<Vec<_>>>()?;
         rows.numbers.shrink_to_fit();

@@ -66,13 +66,32 @@ pub(super) struct Rows {
 /// Takes the attributes of a sentence, token by token. Those that a trained tagger does not know are dropped.
 pub struct Attributes<'a> {
     access: Access<'a>,
-    pub(super) rows: Rows,
+    /// For a trained tagger the numbers stay empty, and the starts count keys, until the end.
+    rows: Rows,
+    keys: Vec<u64>,
 }
 
 impl<'a> Attributes<'a> {
     pub(super) fn new(access: Access<'a>) -> Self {
-        let (numbers, values) = (Vec::with_capacity(1024), Vec::with_capacity(1024));
-        Self { access, rows: Rows { starts: vec![0], numbers, values } }
+        let rows = Rows { starts: vec![0], numbers: Vec::new(), values: Vec::with_capacity(1024) };
+        Self { access, rows, keys: Vec::with_capacity(1024) }
+    }
+
+    pub(super) fn finish(self) -> Rows {
+        let Self { access: Access::Known(vocabulary), mut rows, keys } = self else { return self.rows };
+        // Looking all keys up in one tight loop lets their cache misses overlap.
+        rows.numbers.extend(keys.iter().map(|key| vocabulary.numbers.get(key).copied().unwrap_or(u32::MAX)));
+        let (mut read, mut written) = (0, 0);
+        for end in &mut rows.starts[1..] {
+            for entry in read..*end as usize {
+                (rows.numbers[written], rows.values[written]) = (rows.numbers[entry], rows.values[entry]);
+                written += usize::from(rows.numbers[entry] != u32::MAX);
+            }
+            read = std::mem::replace(end, written as u32) as usize;
+        }
+        rows.numbers.truncate(written);
+        rows.values.truncate(written);
+        rows
     }
 
     /// Gives the current token an attribute with a value.
@@ -88,20 +107,17 @@ impl<'a> Attributes<'a> {
 
     #[inline(always)]
     pub(super) fn add_keyed(&mut self, key: u64, name: impl Display, value: f32) {
-        let number = match &mut self.access {
-            _ if value == 0.0 => None,
-            Access::Learning(vocabulary) => Some(vocabulary.learn(key, name)),
-            Access::Known(vocabulary) => vocabulary.numbers.get(&key).copied(),
-        };
-        if let Some(number) = number {
-            self.rows.numbers.push(number);
-            self.rows.values.push(value);
+        match &mut self.access {
+            _ if value == 0.0 => return,
+            Access::Learning(vocabulary) => self.rows.numbers.push(vocabulary.learn(key, name)),
+            Access::Known(_) => self.keys.push(key),
         }
+        self.rows.values.push(value);
     }
 
     /// Ends the current token.
     pub fn end_token(&mut self) {
-        self.rows.starts.push(self.rows.numbers.len() as u32);
+        self.rows.starts.push(self.rows.values.len() as u32);
     }
 }
 

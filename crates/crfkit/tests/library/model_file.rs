@@ -2,10 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use crfkit::classify::Classifier;
+use crfkit::denoise::{Denoiser, Estimate};
 use crfkit::depth::{DepthModel, Features, Protocol};
-use crfkit::formats::{Orientation, read_depth, read_photo};
+use crfkit::formats::{Orientation, TokenFile, read_depth, read_mask, read_photo};
 use crfkit::learn::{Input, Learner};
+use crfkit::parse::Parser;
+use crfkit::segment::Segmenter;
 use crfkit::structured::{self, BoxModel, Crf, Learned};
+use crfkit::tag::{Decoding, Tagger};
 use crfkit::{GridWeights, LaplacianCrf, ModelFile, Saved, Silent, Smoothness, inspect};
 use ndarray::array;
 
@@ -68,6 +73,33 @@ fn discrete_models_of_format_1_predict_what_they_did() {
     let (boxes, model) =
         (Learned::load(fixture("boxes.crf")).unwrap(), BoxModel { features: 1, may_be_absent: false });
     assert_eq!(boxes.predict(&model, &[image], &Silent).unwrap(), [Some([2, 0, 4, 3])]);
+}
+
+#[test]
+fn text_models_of_format_1_predict_what_they_did() {
+    let file = TokenFile::read(fixture("trees.conllu"), None).unwrap();
+    let (tagger, decoding) =
+        (Tagger::load(fixture("tag.crf")).unwrap(), Decoding { marginals: true, ..Decoding::default() });
+    let marginals = tagger.tag_file(&file, decoding, false, &Silent).unwrap().remove(0).marginals.unwrap();
+    let expected = read_depth(fixture("tag.npy"), None).unwrap();
+    assert!(marginals.iter().zip(expected).all(|(found, wanted)| (found - f64::from(wanted)).abs() < 1e-6));
+    assert_eq!(Parser::load(fixture("parse.crf")).unwrap().evaluate(&file, &Silent).unwrap().las, 1.0);
+    let classifier = Classifier::load(fixture("classify.crf")).unwrap();
+    assert_eq!(classifier.evaluate(fixture("rows.csv"), &Silent).unwrap().accuracy, 1.0);
+}
+
+#[test]
+fn image_models_of_format_1_predict_what_they_did() {
+    let photo = read_photo(fixture("photo.png"), Orientation::Exif).unwrap();
+    let mask = Segmenter::load(fixture("segment.crf")).unwrap().predict(photo.view(), None, &Silent).unwrap();
+    let expected = read_mask(fixture("segment.png")).unwrap();
+    assert!(200 * mask.iter().zip(&expected).filter(|(a, b)| a != b).count() < mask.len());
+    let clean = Denoiser::load(fixture("denoise.crf"))
+        .unwrap()
+        .predict(photo.view(), Estimate::Mmse, &Silent)
+        .unwrap();
+    let expected = read_photo(fixture("denoise.png"), Orientation::Exif).unwrap();
+    assert!(clean.iter().zip(expected).all(|(found, wanted)| found.abs_diff(wanted) <= 1));
 }
 
 #[test]
