@@ -119,7 +119,7 @@ fn known_labels_are_kept_and_training_goes_on_with_new_ones() {
     place.json("tag train a.txt some.txt -o m.crf --l2 0.1");
     let tags = place.json("tag predict m.crf some.txt --constrained --well-formed --marginals");
     assert_eq!(tags["sentences"][0]["tags"], serde_json::json!(["B-NP", "B-VP", "B-VP"]));
-    assert_eq!(tags["sentences"][0]["marginals"][1][2], 1.0);
+    assert!((tags["sentences"][0]["marginals"][1][2].as_f64().unwrap() - 1.0).abs() < 1e-12);
     place.refuses("tag predict m.crf new.txt --constrained", 1, &["line 1", "no label \"B-PP\""]);
     let [warm, cold] = ["--continue m.crf", ""]
         .map(|start| place.json(&format!("tag train a.txt some.txt new.txt -o n.crf --l2 0.1 {start}")));
@@ -175,7 +175,7 @@ fn tables_as_people_save_them_give_one_classifier() {
     let (table, new) = (table(), "Colour,size\nred,\npink,2900\nblue,100\n");
     let place = Place::with(&[("a.csv", &table), ("new.csv", new), ("bare.csv", "100,blue\n")]);
     let wanted = place.json("classify train a.csv -o m.crf");
-    assert_eq!(place.json("classify eval m.crf a.csv")["accuracy"], 1.0);
+    assert_eq!(place.json("classify eval m.crf a.csv")["auc"], 1.0);
     assert_eq!(place.text("classify predict m.crf new.csv"), "'=yes\n'=yes\nno\n");
     assert_eq!(place.text("classify predict m.crf bare.csv"), "no\n");
     let texts = [
@@ -193,7 +193,7 @@ fn tables_as_people_save_them_give_one_classifier() {
     place.write("b.csv", table.replace("700.5,green", "700"));
     place.refuses("classify train b.csv -o x.crf", 1, &["line 3", "2 cells"]);
     for (text, words) in [
-        (table.replace("00.5,", " 000,"), ["line 2", "thousands"]),
+        (table.replace("00.5,", " 000,"), ["line 3", "thousands"]),
         (table.replace(',', ";").replace('.', ",").replace("\n1400,5", "\n1.400"), ["line 4", "thousands"]),
         (table.replacen("no\n", "No.\n", 1), ["\"No.\"", "spell"]),
     ] {

@@ -15,7 +15,7 @@ use super::{Corner, Margin, dual_value};
 use crate::Training;
 use crate::numeric::{Vector, add_scaled};
 use crate::problem::in_example;
-use crate::report::Fit;
+use crate::report::{Fit, relative_gap};
 
 /// The most passes between checks. Gap sampling overlooks a block whose gap has grown until the next one.
 const CHECK_INTERVAL: usize = 5;
@@ -108,6 +108,7 @@ pub(super) fn learn(
             if run.fit.record(pass, Some(dual), training.tolerance(), monitor) {
                 break;
             }
+            run.proximal.review(pass, relative_gap(run.fit.report.objective, dual));
             (staleness, last_check) =
                 ((run.fit.report.objective - dual) / stale.max(f64::MIN_POSITIVE), pass);
         }

@@ -78,7 +78,7 @@ fn an_example_counts_as_often_as_its_weight_says() {
     let weighted: Vec<_> = examples.iter().enumerate().map(weigh).collect();
     let repeated = [1, 2, 2, 4, 5, 5].map(|index| examples[index].clone());
     for learner in [Learner::Bcfw, Learner::CuttingPlane, Learner::Likelihood, Learner::PseudoLikelihood] {
-        let training = Training { tolerance: Some(1e-5), ..by(learner) };
+        let training = Training { tolerance: Some(1e-5), max_passes: Some(5000), ..by(learner) };
         let [a, b] =
             [&weighted[..], &repeated].map(|examples| fit(examples, &model, &training).report().objective);
         assert!((a / b - 1.0).abs() < 1e-5, "{learner}");
@@ -357,6 +357,18 @@ fn weights_for_seen_pairs_match_a_full_model_whose_other_weights_are_zero() {
         assert!(
             other <= own * (1.0 + 1e-9) && (learner == Learner::Bcfw || other >= own * (1.0 - 1e-9)),
             "{learner}"
+        );
+    }
+}
+
+#[test]
+fn the_proximal_term_does_not_stall_at_tight_tolerances() {
+    for seed in 0..12 {
+        let training = Training { tolerance: Some(1e-5), max_passes: Some(5000), ..Training::default() };
+        assert_eq!(
+            fit(&grids(seed, 4, &[2, 2], 3), &labelled(3), &training).report().status,
+            Status::Optimal,
+            "{seed}"
         );
     }
 }

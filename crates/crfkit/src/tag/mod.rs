@@ -11,7 +11,7 @@
 //!         attributes.add_parts(&["word", word], 1.0);
 //!         attributes.end_token();
 //!     }
-//!     crfkit::Result::Ok(())
+//!     Ok::<(), crfkit::Error>(())
 //! };
 //! let mut corpus = Corpus::new(None);
 //! corpus.push([Some("DET"), Some("NOUN")], |_, attributes| describe(&["the", "cat"], attributes))?;
