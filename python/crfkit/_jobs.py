@@ -91,18 +91,14 @@ class Parser(Job):
     def predict(self, X: Path | Iterable[Sequence[Sequence[str]]]) -> list[list[tuple[int, str]]]:
         """The head and the relation of each word, where the words count from 1 and 0 is the root. ``X`` is a
         CoNLL-U file, or sentences of ``(form, upos)`` or ``(form, upos, xpos)``."""
-        trees: list[list[tuple[int, str]]]
         if isinstance(X, str | os.PathLike):
-            trees = self._fitted().predict(X, self._threads())
-            return trees
+            return list(self._fitted().predict(X, self._threads()))
         sentences = [list(sentence) for sentence in X]
         for index, sentence in enumerate(sentences):
             if any(isinstance(word, str) or len(word) not in (2, 3) for word in sentence):
                 raise ValueError(f"X[{index}] needs (form, upos) or (form, upos, xpos) for each word")
-        trees = self._fitted().parse(
-            [[[*word, "_"][:3] for word in each] for each in sentences], self._threads()
-        )
-        return trees
+        words = [[[*word, "_"][:3] for word in each] for each in sentences]
+        return list(self._fitted().parse(words, self._threads()))
 
 
 @dataclass(eq=False, repr=False)
